@@ -1,0 +1,1 @@
+"""Pulumi components for an EKS cluster whose node pools Tidepool resizes."""

@@ -1,0 +1,1 @@
+"""Resizes the node pools of an EKS cluster."""

@@ -1,0 +1,1 @@
+"""The AWS port: it translates, and never decides."""

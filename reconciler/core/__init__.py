@@ -1,0 +1,1 @@
+"""Every decision, as pure functions: no client, clock, thread or log."""

@@ -1,0 +1,1 @@
+"""The Kubernetes port: it translates, and never decides."""

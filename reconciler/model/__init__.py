@@ -1,0 +1,1 @@
+"""Frozen values, and the contract between the components and the reconciler."""

@@ -1,0 +1,1 @@
+"""Both ports in virtual time."""
