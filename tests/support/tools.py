@@ -9,7 +9,7 @@ from pathlib import Path
 
 ENVIRONMENTS = {
     "control-plane": ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"),
-    "pulumi": ("pulumi-core", "pulumi-sdk-python=3.125", "terraform-provider-aws=6.46"),
+    "pulumi": ("pulumi-core=3.125", "pulumi-sdk-python=3.125", "terraform-provider-aws=6.46"),
 }
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidepool"
 NO_MICROMAMBA = "micromamba is not on PATH: install it to run the tests against real Kubernetes and Pulumi"
