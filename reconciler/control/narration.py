@@ -1,0 +1,162 @@
+"""Decisions in plain sentences, for the log, for events and for a simulation's timeline."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from reconciler.control.observer import Outcome
+from reconciler.model.nodes import Cause, Phase
+from reconciler.model.plan import (
+    Evict,
+    Hold,
+    Kept,
+    Launch,
+    Mark,
+    Nominate,
+    Refusal,
+    Setback,
+    Standing,
+    Terminate,
+    Unplaced,
+    Withdraw,
+)
+from reconciler.model.quantities import format_duration
+
+MOST_NAMES = 3
+MOST_REFUSALS = 5
+
+CAUSES = {
+    Cause.UNDERUSED: "it is not needed",
+    Cause.CONSOLIDATION: "its pods can run for less elsewhere",
+    Cause.ROLLOUT: "it is out of date",
+    Cause.REQUESTED: "its removal was requested",
+    Cause.RETIRED: "its group is being deleted",
+    Cause.INTERRUPTED: "AWS is taking it back",
+    Cause.SHRUNK: "its group was made smaller",
+    Cause.DEAD: "it has been unready for too long",
+    Cause.NEVER_JOINED: "it never joined the cluster",
+}
+
+HOLDS = {
+    Hold.BUSY: "it is busy",
+    Hold.RECENTLY_BUSY: "it has not been unneeded for long enough",
+    Hold.STARTING: "it is still starting",
+    Hold.UNREADY: "it is unready, and may recover",
+    Hold.PROTECTED: "it is protected from scale-down",
+    Hold.MINIMUM_SIZE: "a minimum size needs it",
+    Hold.NO_CONTROLLER: "a pod has no controller to recreate it",
+    Hold.LOCAL_STORAGE: "a pod uses local storage",
+    Hold.SYSTEM_POD: "it runs a kube-system pod",
+    Hold.NOT_SAFE_TO_EVICT: "a pod is marked as not safe to evict",
+    Hold.BUDGET: "a PodDisruptionBudget is spent",
+    Hold.FITS_NOWHERE: "a pod fits nowhere else",
+    Hold.UNMODELLED: "a pod has a constraint that Tidepool cannot check",
+    Hold.AWAITED: "pods on their way need its room",
+    Hold.COOLDOWN: "scale-down is pausing after a recent change",
+    Hold.DISABLED: "scale-down is off",
+    Hold.UNHEALTHY_CLUSTER: "too many nodes are unready",
+    Hold.STALE_DATA: "the view of the cluster is out of date",
+    Hold.QUEUED: "it is waiting for its turn to go",
+}
+
+
+def describe(outcome: Outcome) -> str | None:
+    """What was done or failed, or `None` for a step too small to mention."""
+    action = outcome.action
+    if isinstance(action, Nominate):
+        return None
+    if outcome.error:
+        return f"Could not {_attempt(action)}: {outcome.error}"
+    match action:
+        case Launch(count=0):
+            return None  # The setback that follows says why.
+        case Launch():
+            pods = f" ({listed([pod.key for pod in action.pods])})" if action.pods else ""
+            return f"Growing {growth(action)} for {action.purpose}{pods}"
+        case Withdraw():
+            return f"Withdrew the launches that {action.group} has not filled"
+        case Mark():
+            return _describe_mark(action)
+        case Evict():
+            return f"Evicted {action.pod.key} from {action.pod.node_name}"
+        case Terminate():
+            return f"Terminated {_instance(action)}: {CAUSES[action.cause]}"
+
+
+def describe_setback(setback: Setback) -> str:
+    backoff = setback.backoff
+    what = "timed out" if setback.timed_out else "failed"
+    why = ": ".join(filter(None, (backoff.code, backoff.message.rstrip("."))))
+    rest = format_duration(round(backoff.until - backoff.failed_at))
+    return f"A launch in {setback.group} {what}{_aside(why)}; the group rests for {rest}"
+
+
+def describe_unplaced(unplaced: Unplaced) -> str:
+    return f"No group can help {listed([pod.key for pod in unplaced.pods])}: {describe_refusals(unplaced.refusals)}"
+
+
+def describe_refusals(refusals: Mapping[str, Refusal]) -> str:
+    """Each distinct answer once, with the groups that gave it, the commonest first."""
+    groups_by_answer = defaultdict(list)
+    for group, refusal in sorted(refusals.items()):
+        groups_by_answer[refusal.detail or refusal.obstacle].append(group)
+    answers = sorted(groups_by_answer.items(), key=lambda answer: -len(answer[1]))
+    parts = [f"{answer} ({listed(groups)})" for answer, groups in answers[:MOST_REFUSALS]]
+    if others := sum(len(groups) for _, groups in answers[MOST_REFUSALS:]):
+        parts.append(f"other reasons in {counted(others, 'group')}")
+    return "; ".join(parts) or "no groups were found"
+
+
+def describe_kept(node_name: str, kept: Kept, now: float) -> str:
+    wait = f" for {format_duration(round(kept.until - now))}" if kept.until and kept.until - now >= 1 else ""
+    return f"Keeping {node_name}{wait}: {HOLDS[kept.hold]}{_aside(kept.detail)}"
+
+
+def describe_health(cluster: Standing) -> str:
+    counts = cluster.counts
+    verdict = "healthy" if cluster.healthy else "unhealthy"
+    return f"The cluster is {verdict}: {counts.unready} of {counted(counts.registered, 'node')} unready"
+
+
+def growth(launch: Launch) -> str:
+    return f"{launch.group} from {launch.size_before} to {counted(launch.size_before + launch.count, 'node')}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + more
+
+
+def _describe_mark(mark: Mark) -> str | None:
+    if mark.removal is None:
+        return f"Returned {mark.node.name} to service{_aside(mark.why)}"
+    if mark.removal.phase is Phase.TERMINATING:
+        return None  # The termination follows at once.
+    doing = "Draining" if mark.removal.phase is Phase.DRAINING else "Making room for the pods of"
+    return f"{doing} {mark.node.name}: {CAUSES[mark.removal.cause]}{_aside(mark.why)}"
+
+
+def _attempt(action: Launch | Withdraw | Mark | Evict | Terminate) -> str:
+    match action:
+        case Launch():
+            return f"grow {action.group}"
+        case Withdraw():
+            return f"withdraw the launches that {action.group} has not filled"
+        case Mark():
+            return f"mark {action.node.name} for removal" if action.removal else f"return {action.node.name} to service"
+        case Evict():
+            return f"evict {action.pod.key} from {action.pod.node_name}"
+        case Terminate():
+            return f"terminate {_instance(action)}"
+
+
+def _instance(action: Terminate) -> str:
+    name = f"{action.node.name} ({action.instance_id})" if action.node else action.instance_id
+    return f"{name} in {action.group}"
+
+
+def _aside(text: str) -> str:
+    return f" ({text})" if text else ""
