@@ -111,6 +111,9 @@ class ControlPlane:
         path.write_text(json.dumps(header | alone | configuration))
         self._spawn("kube-scheduler", f"--config={path}", "--secure-port=0")
 
+    def stop_scheduler(self):
+        self._children.pop("kube-scheduler").kill()
+
     def start_controllers(self, *flags, controllers=CONTROLLERS):
         self._spawn(
             "kube-controller-manager",
