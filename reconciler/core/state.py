@@ -1,0 +1,116 @@
+"""The one mutable index of the cluster and the cloud, and the read-only view that decisions get."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeVar
+
+from reconciler.core.selector_index import SelectorIndex
+from reconciler.core.table import NO_NODE, NodeTable
+from reconciler.model.changes import Changed, Keyed, News, Outdated
+from reconciler.model.groups import Group
+from reconciler.model.nodes import Node
+from reconciler.model.objects import Budget
+from reconciler.model.pods import Pod, Shape
+
+K = TypeVar("K", bound=Keyed)
+
+
+class Snapshot:
+    """Costs nothing to take, and is valid until the state next changes."""
+
+    def __init__(self) -> None:
+        self.table = NodeTable()
+        self.pending: dict[str, Pod] = {}
+        self.nodes_by_instance: dict[str, Node] = {}
+        self.outdated: set[type[Keyed]] = set()
+        self.loaded: set[type[Keyed]] = set()
+        self._values: dict[type[Keyed], dict[str, Any]] = defaultdict(dict)
+        self._group_names_by_instance: dict[str, str] = {}
+        self._budgets: dict[str, SelectorIndex[str]] = defaultdict(SelectorIndex)
+
+    def all(self, kind: type[K]) -> Mapping[str, K]:
+        return self._values[kind]
+
+    def pods_on(self, node_name: str) -> Collection[Pod]:
+        row = self.table.rows.get(node_name)
+        return () if row is None else self.table.pods[row].values()
+
+    def group_of(self, node: Node) -> Group | None:
+        return self.all(Group).get(self._group_names_by_instance.get(node.instance_id, ""))
+
+    def budgets_of(self, shape: Shape) -> Iterator[Budget]:
+        if shape.namespace in self._budgets:
+            for key in self._budgets[shape.namespace].matching(shape.labels):
+                yield self._values[Budget][key]
+
+
+class ClusterState(Snapshot):
+    def apply(self, news: News) -> bool:
+        """Return whether a decision could now come out differently."""
+        was_outdated = news.kind in self.outdated
+        if isinstance(news, Outdated):
+            (self.outdated.add if news.outdated else self.outdated.discard)(news.kind)
+            return was_outdated != news.outdated
+        changed = self._merge(news)
+        if news.complete:
+            changed |= was_outdated or news.kind not in self.loaded
+            self.outdated.discard(news.kind)
+            self.loaded.add(news.kind)
+        return changed
+
+    def _merge(self, news: Changed) -> bool:
+        values = self._values[news.kind]
+        removed = news.removed
+        if news.complete:
+            listed = {value.key for value in news.updated}
+            removed = [key for key in values if key not in listed]
+        changed = False
+        for key in removed:
+            if key in values:
+                self._unindex(values.pop(key))
+                changed = True
+        for value in news.updated:
+            old = values.get(value.key)
+            if old is not None:
+                if old == value or (not news.complete and _is_older(value, old)):
+                    continue
+                self._unindex(old)
+            values[value.key] = value
+            self._index(value)
+            changed = True
+        return changed
+
+    def _index(self, value: Keyed) -> None:
+        match value:
+            case Pod(node_name=""):
+                self.pending[value.key] = value
+            case Pod():
+                self.table.add_pod(value)
+            case Node():
+                self.table.set_node(value.name, value)
+                self.nodes_by_instance[value.instance_id] = value
+            case Group():
+                self._group_names_by_instance.update((instance.id, value.name) for instance in value.instances)
+            case Budget():
+                self._budgets[value.namespace].add(value.key, value.selector)
+
+    def _unindex(self, value: Keyed) -> None:
+        match value:
+            case Pod(node_name=""):
+                del self.pending[value.key]
+            case Pod():
+                self.table.remove_pod(value)
+            case Node():
+                self.table.set_node(value.name, NO_NODE)
+                if self.nodes_by_instance.get(value.instance_id) is value:
+                    del self.nodes_by_instance[value.instance_id]
+            case Group():
+                for instance in value.instances:
+                    self._group_names_by_instance.pop(instance.id, None)
+            case Budget():
+                self._budgets[value.namespace].discard(value.key, value.selector)
+
+
+def _is_older(value: Keyed, held: Keyed) -> bool:
+    """The reply to our own write can overtake the watch."""
+    return isinstance(value, Node) and isinstance(held, Node) and value.version < held.version
