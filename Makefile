@@ -21,7 +21,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --editable ".[$*]"
 	@touch $@
 
 $(BIN)/pip:
