@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from reconciler.cli.main import COMMANDS, main
+from reconciler.model.flags import FLAGS
+
+MISTAKES = {
+    "--scan-intervall=5s": "did you mean --scan-interval?",
+    "--max-nodes-total=many": "--max-nodes-total must be a whole number",
+    "simulat": "give simulate",
+    "": "no groups to manage",
+    "--nodes=web": "MIN:MAX:NAME",
+}
+
+
+@pytest.mark.parametrize(("line", "advice"), MISTAKES.items(), ids=list(MISTAKES))
+def test_a_mistake_gets_one_line_and_status_2(line, advice):
+    result = CliRunner().invoke(main, line.split())
+    [message] = result.output.splitlines()
+    assert result.exit_code == 2
+    assert advice in message
+
+
+def test_help_gives_every_command_and_flag_without_loading_a_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "reconciler", "--v=4", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "boto3", "kubernetes", "rich", "yaml", "prometheus_client"}
+    for name in [*COMMANDS, *(f"--{flag.name}" for flag in FLAGS.values())]:
+        assert f"  {name}" in result.stdout
