@@ -72,5 +72,8 @@ class Workers:
             thread.join(deadline - time.monotonic())
 
     def _work(self) -> None:
-        while (job := self._jobs.get()) and not self._stopping.is_set():
+        while True:
+            job = self._jobs.get()
+            if self._stopping.is_set():
+                return
             job()
