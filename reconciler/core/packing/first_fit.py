@@ -4,19 +4,20 @@ from collections import defaultdict
 
 import numpy as np
 
-from reconciler.core.packing.instance import Draft, Instance
-from reconciler.core.packing.problem import Bin, Ints
+from reconciler.core.packing.draft import Draft
+from reconciler.core.packing.problem import Bin, Flags, Ints
 
 
-def first_fit(draft: Draft, offers: Ints) -> Draft:
-    """Put the pods that are left in the draft's gaps, then on new nodes of `offers`: highest priority, then largest."""
-    if not draft.left.any():
+def first_fit(draft: Draft, offers: Ints, wanted: Flags | bool = True) -> Draft:
+    """Put the pods that are left, of the `wanted` shapes, in the draft's gaps and then on new nodes of `offers`."""
+    waiting = (draft.left > 0) & wanted
+    if not waiting.any():
         return draft
     instance = draft.instance
     nodes = _Nodes(draft)
-    sizes = (instance.needs / instance.room[offers].max(axis=0)).max(axis=1, initial=0)
+    sizes = (instance.needs / instance.room[offers].max(axis=0, initial=1)).max(axis=1, initial=0)
     order = np.lexsort((-sizes, instance.tiers))
-    for shape in order[draft.left[order] > 0].tolist():
+    for shape in order[waiting[order]].tolist():
         left = nodes.place(shape, int(draft.left[shape]))
         while left and nodes.open_for(shape, left, offers):
             left = nodes.place(shape, left)
@@ -27,7 +28,7 @@ class _Nodes:
     """A draft's nodes, one by one."""
 
     def __init__(self, draft: Draft) -> None:
-        self.instance: Instance = draft.instance
+        self.instance = draft.instance
         self.slack = draft.slack.copy()
         self.offers = np.array([each.offer for each in draft.bins for _ in range(each.nodes)], dtype=np.int64)
         self.held: defaultdict[int, dict[int, int]] = defaultdict(dict)  # Shape, then node, to count.

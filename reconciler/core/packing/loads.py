@@ -1,33 +1,50 @@
-"""Load many single nodes at once, each with the pods that are worth most: a greedy knapsack, vectorised."""
+"""Load many single nodes at once, each with the pods that are worth most: a randomised greedy knapsack, vectorised."""
 
 import numpy as np
 
 from reconciler.core.packing.instance import Instance
 from reconciler.core.packing.problem import Floats, Ints
 
+_MOST_BLUR = 0.8
+
 
 def load_nodes(instance: Instance, offers: Ints, worth: Floats, left: Ints) -> Ints:
-    """[K, S]: a full load for one node of each of K offers, where row k values a pod of shape s at `worth[k, s]`.
+    """[K, S]: a full load for one node of each of K offers. An offer that is listed again gets another load.
 
     Each step takes the shape that would be worth most if it filled the rest of the node, which favours shapes that
-    match the free room. It takes only half of what fits, so that other shapes can even the node out.
+    match the free room. It takes only part of what fits, so that other shapes can even the node out.
     """
     shapes = left.nonzero()[0]
-    needs, worth = instance.needs[shapes], worth[:, shapes] + 1e-12
-    allowed = np.minimum(instance.alone[offers][:, shapes], left[shapes])
-    free = instance.room[offers]
+    needs = instance.needs[shapes]
+    compatible = instance.compatible[shapes][:, shapes] if instance.rivals else None
     loads = np.zeros((len(offers), len(left)), dtype=np.int64)
     rows = np.arange(len(offers))
-    while True:
-        instance.work += 45 + allowed.size / 100
+    free = instance.room[offers]
+    allowed = np.minimum(instance.alone[offers][:, shapes], left[shapes])
+    views = _views(instance, offers, worth[shapes])
+    hope = instance.random.uniform(0.3, 1, (len(rows), 1))  # How far a row trusts other shapes to use a remainder.
+    while len(rows):
+        instance.work += 80 + allowed.size / 60
         copies = instance.copies(free, shapes)
-        fits = np.minimum(np.floor(copies), allowed)
-        chosen = (worth * copies * (fits > 0)).argmax(axis=1)
-        taken = np.minimum(np.ceil(np.floor(copies[rows, chosen]) / 2), fits[rows, chosen])
-        if not taken.any():
-            return loads
+        whole = np.floor(copies)
+        fits = np.minimum(whole, allowed)
+        chosen = (views * (whole + (copies - whole) * hope) * (fits > 0)).argmax(axis=1)
+        cells = np.arange(len(rows)), chosen
+        taken = np.minimum(np.ceil(whole[cells] * instance.random.uniform(0.2, 0.9, len(rows))), fits[cells])
         loads[rows, shapes[chosen]] += taken.astype(np.int64)
-        allowed[rows, chosen] -= taken
+        allowed[cells] -= taken
         free -= needs[chosen] * taken[:, None]
-        if instance.rivals:
-            allowed *= instance.compatible[shapes[chosen]][:, shapes]
+        if compatible is not None:
+            allowed *= compatible[chosen]
+        going = taken > 0
+        if going.sum() <= 0.7 * len(rows):  # Dropping full nodes costs about as much as a step.
+            rows, free, allowed, views, hope = rows[going], free[going], allowed[going], views[going], hope[going]
+    return loads
+
+
+def _views(instance: Instance, offers: Ints, worth: Floats) -> Floats:
+    """What each row takes the pods to be worth: the truth for an offer's first row, and blurred for the others."""
+    blur = _MOST_BLUR * instance.random.random((len(offers), 1)) ** 2
+    blur[np.unique(offers, return_index=True)[1]] = 0
+    # A pod that is worth nothing still takes room that nothing else wants.
+    return (worth + 1e-30) * (1 + blur * instance.random.random((len(offers), len(worth))))
