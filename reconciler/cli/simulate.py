@@ -1,0 +1,58 @@
+"""The `simulate` command."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from reconciler.cli.main import BadInput
+
+CHART_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@click.argument("scenario", required=False, type=click.Path(path_type=Path, readable=False))
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text, or JSON for scripts.")
+@click.option("--chart", type=click.Path(path_type=Path), metavar="FILE", help="Draw the run as .png, .svg or .pdf.")
+@click.option("--seed", type=int, help="Instead of the scenario's own.")
+def simulate(scenario: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
+    """Run the reconciler against a simulated cluster and cloud, in virtual time and with no credentials.
+
+    SCENARIO is a YAML file of pools, Kubernetes manifests and changes over time. Without one, a bundled one runs.
+    """
+    if chart:
+        _check_chart(chart)
+
+    import msgspec
+
+    from reconciler.cli.simulate_text import print_report
+    from reconciler.simulation.documents import BadFile
+    from reconciler.simulation.report import run_scenario
+    from reconciler.simulation.scenario import DEFAULT, read_scenario
+
+    try:
+        script = read_scenario(scenario or DEFAULT)
+    except BadFile as error:
+        raise BadInput(str(error)) from None
+    report = run_scenario(script if seed is None else msgspec.structs.replace(script, seed=seed))
+    if output == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode(report)))
+    else:
+        print_report(report)
+    if chart:
+        from reconciler.cli.simulate_chart import draw
+
+        try:
+            draw(report, scenario.name if scenario else "The bundled scenario", chart)
+        except OSError as error:
+            raise BadInput(f"--chart: cannot write {chart}: {error.strerror}") from None
+
+
+def _check_chart(file: Path) -> None:
+    """Before the run, which may be long."""
+    if file.suffix.lower() not in CHART_SUFFIXES:
+        raise BadInput(f"--chart: end the name {file} in {' or '.join(CHART_SUFFIXES)}")
+    if not file.parent.is_dir():
+        raise BadInput(f"--chart: there is no folder {file.parent}; make it first")
+    if find_spec("matplotlib") is None:
+        raise BadInput("--chart needs matplotlib: install Tidepool with its `chart` extra")

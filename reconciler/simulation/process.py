@@ -1,0 +1,83 @@
+"""The reconciler's process in virtual time: the real loop, which can be killed and started again."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from reconciler.control.loop import Loop
+from reconciler.control.observer import Observer
+from reconciler.model.changes import News, Outdated
+from reconciler.model.settings import Settings
+from reconciler.simulation.agenda import Agenda
+from reconciler.simulation.cloud import SimulatedCloud
+from reconciler.simulation.cluster import SimulatedCluster
+from reconciler.simulation.faults import Faults, Killed
+from reconciler.simulation.store import KINDS
+
+STEP_SECONDS = 0.1  # The least time between two steps, so that time passes even if the loop never rests.
+RESTART_SECONDS = 20  # Until a standby takes over.
+
+
+class Process:
+    def __init__(
+        self,
+        cluster: SimulatedCluster,
+        cloud: SimulatedCloud,
+        settings: Settings,
+        observers: Sequence[Observer],
+        agenda: Agenda,
+        faults: Faults,
+    ) -> None:
+        self.steps = 0
+        self.step_at = math.inf
+        self._loop: Loop | None = None
+        self._new_loop = partial(
+            Loop, cluster, cloud, settings, clock=lambda: agenda.now, submit=lambda job: job(), observers=observers
+        )
+        self._store, self._agenda, self._faults = cluster.store, agenda, faults
+        self._rests_until = self._heard_until = 0.0
+
+    def start(self) -> None:
+        """A new loop knows only what it can read from the two ports."""
+        if self._loop:
+            return
+        self._loop = self._new_loop()
+        self._heard_until = 0
+        for kind in KINDS:
+            self._loop.tell(Outdated(kind))
+        for news in self._store.listing():
+            self._send(news)
+        self._store.watch = self._send
+
+    def kill(self, down_seconds: float | None = RESTART_SECONDS) -> None:
+        """With `None` it stays down until it is started."""
+        self._loop, self._store.watch, self.step_at = None, None, math.inf
+        if down_seconds is not None:
+            self._agenda.after(down_seconds, self.start)
+
+    def step(self) -> None:
+        assert self._loop
+        self.steps += 1
+        self.step_at, self._rests_until = math.inf, self._agenda.now + STEP_SECONDS
+        try:
+            wanted_at = self._loop.step()
+        except Killed:
+            self.kill()
+        else:
+            self._step_by(wanted_at)
+
+    def _send(self, news: News) -> None:
+        now = self._agenda.now
+        if self._faults.watch_lag_seconds or self._heard_until >= now:  # A watch never reorders.
+            self._heard_until = max(self._heard_until, now + self._faults.watch_lag_seconds)
+            self._agenda.at(self._heard_until, partial(self._deliver, self._loop, news))
+        else:
+            self._deliver(self._loop, news)
+
+    def _deliver(self, loop: Loop | None, news: News) -> None:
+        if loop and loop is self._loop:
+            loop.tell(news)
+            self._step_by(self._agenda.now)
+
+    def _step_by(self, when: float) -> None:
+        self.step_at = min(self.step_at, max(when, self._rests_until))

@@ -1,0 +1,77 @@
+"""A run's story: what the scenario did, what the reconciler did about it, and what came of that."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from reconciler.control.narration import counted, describe, describe_setback, describe_unplaced, listed
+from reconciler.control.observer import Outcome, Pass
+from reconciler.control.recent import Recent
+from reconciler.model.plan import Evict
+from reconciler.model.pods import Shape
+from reconciler.simulation.agenda import START
+
+Source = Literal["scenario", "reconciler", "cluster", "trouble"]
+
+REPEAT_SECONDS = 600  # A complaint is not repeated sooner.
+
+
+class Line(Struct, frozen=True):
+    seconds: float
+    source: Source
+    text: str
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+        self._complaints = Recent(REPEAT_SECONDS)
+        self._unplaced: set[Shape] = set()
+        self._evictions: dict[
+            str, tuple[int, list[str]]
+        ] = {}  # By node: its latest line's index, and that line's pods.
+        self._waiting_since: float | None = None
+        self._most_waiting = 0
+
+    def add(self, now: float, source: Source, text: str) -> None:
+        self.lines.append(Line(round(now - START, 3), source, text))
+
+    def planned(self, run: Pass) -> None:
+        for setback in run.plan.setbacks:
+            self.add(run.now, "trouble", describe_setback(setback))
+        for unplaced in run.plan.unplaced:
+            if unplaced.shape not in self._unplaced:
+                self._complain(run.now, describe_unplaced(unplaced))
+        self._unplaced = {unplaced.shape for unplaced in run.plan.unplaced}
+
+    def acted(self, outcome: Outcome) -> None:
+        text = describe(outcome)
+        if text and outcome.error:
+            self._complain(outcome.now, text)
+        elif isinstance(outcome.action, Evict):
+            if not outcome.action.pod.shape.daemon:
+                self._add_eviction(outcome.now, outcome.action.pod.node_name, outcome.action.pod.key)
+        elif text:
+            self.add(outcome.now, "reconciler", text)
+
+    def note_waiting(self, now: float, pods: int) -> None:
+        self._most_waiting = max(self._most_waiting, pods)
+        if pods and self._waiting_since is None:
+            self._waiting_since = now
+        elif not pods and self._waiting_since is not None:
+            waited = f"up to {counted(self._most_waiting, 'pod')} waited, over {round(now - self._waiting_since)}s"
+            self.add(now, "cluster", f"Every pod has a node ({waited})")
+            self._waiting_since, self._most_waiting = None, 0
+
+    def _complain(self, now: float, text: str) -> None:
+        if self._complaints.is_news(text, now):
+            self.add(now, "trouble", text)
+
+    def _add_eviction(self, now: float, node_name: str, pod_key: str) -> None:
+        """Evictions from one node share a line, while nothing else comes between them."""
+        index, pods = self._evictions.get(node_name, (None, []))
+        if index != len(self.lines) - 1:
+            self.add(now, "reconciler", "")
+            index, pods = self._evictions[node_name] = len(self.lines) - 1, []
+        pods.append(pod_key)
+        self.lines[-1] = Line(self.lines[-1].seconds, "reconciler", f"Evicted {listed(pods)} from {node_name}")

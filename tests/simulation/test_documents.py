@@ -1,0 +1,70 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reconciler.simulation import documents
+from reconciler.simulation.documents import BadFile, read_documents
+
+CLEAN = "a: {x: 1, y: café}\nb: {x: 1, y: café}\n"
+SAVED = {
+    "a byte order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "comments and empty documents": f"# Hello\n---\n---\n{CLEAN}...\n---\n# Bye\n".encode(),
+    "anchors and merges": "a: &a {x: 1, y: café}\nb: {<<: *a, x: 1}\n".encode(),
+    "JSON with tabs": json.dumps(yaml.safe_load(CLEAN), indent="\t").encode(),
+}
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
+REFUSED = {
+    "a repeated key": (b"a: 1\nb:\n  c: 1\n  c: 2\n", r"file.yaml:4:3: 'c' is already given on line 3"),
+    "an alias bomb": (BOMB.encode(), r"file.yaml:\d+:\d+: aliases repeat more than the limit of 1,000,000"),
+    "an alias within itself": (b"a: &a [*a]", "aliases repeat"),
+    "deep nesting": (b"[" * 500, "file.yaml:1:101: nested deeper than the limit of 100"),
+    "deep nesting by aliases": (b"a: &a " + b"[" * 60 + b"]" * 60 + b"\nb: " + b"[" * 60 + b"*a" + b"]" * 60, "deeper"),
+    "an open bracket": (b"a: [1\nb: 2\n", "file.yaml:2:2: did not find expected ',' or ']'"),
+    "another encoding": ("a: café\n".encode("cp1252"), "save it as UTF-8"),
+    "a Python object": (b"a: !!python/object/apply:os.getcwd []", "file.yaml:1:4: could not determine a constructor"),
+    "a wrong tag": (b"a: !!int many", "file.yaml:1:4: this is not what its tag says"),
+}
+
+
+def read(folder, data):
+    (folder / "file.yaml").write_bytes(data)
+    return [document.value for document in read_documents(folder / "file.yaml")]
+
+
+@pytest.mark.parametrize("data", SAVED.values(), ids=list(SAVED))
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, data):
+    assert read(tmp_path, data) == [yaml.safe_load(CLEAN)]
+
+
+@pytest.mark.parametrize(("data", "message"), REFUSED.values(), ids=list(REFUSED))
+def test_a_bad_file_is_refused_with_its_place(tmp_path, data, message):
+    with pytest.raises(BadFile, match=message):
+        read(tmp_path, data)
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_MIB", 1)
+    with pytest.raises(BadFile, match="larger than the limit of 1 MiB"):
+        read(tmp_path, b"#" * (2**20 + 1))
+
+
+def test_keys_dates_and_clock_times_stay_text(tmp_path):
+    assert read(tmp_path, b"on: 2027-13-45\n1: 1:30\nx: =") == [{"on": "2027-13-45", "1": "1:30", "x": "="}]
+
+
+PIECES = ["a", "1", ": ", "- ", "\n", "  ", "[", "]", "{", "}", ",", "&a ", "*a", "<<: ", "? ", "!!set ", "'", "---\n"]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, text):
+    try:
+        outcome = repr(read(tmp_path_factory.getbasetemp(), text.encode()))
+    except BadFile as error:
+        outcome = str(error)
+    assert "\n" not in outcome
