@@ -1,5 +1,6 @@
 """Node pools as a stack file or a scenario declares them, and the single-zone groups that each becomes."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -18,7 +19,7 @@ from reconciler.model.tags import OWN_PREFIX, membership_tags, parse_share, read
 
 SYSTEM_POOL = "system"
 
-_MAX_TAGS = 50 - 3  # Room is kept for `Name`, and for the tags that mark a group's deletion.
+_MAX_TAGS = 50 - 3  # Room is kept for the stack's name, and for the tags that mark a group's deletion.
 _MAX_TAG_KEY, _MAX_TAG_VALUE = 128, 256
 _MIN_DISK_GIB, _MAX_DISK_GIB = 20, 16_384
 
@@ -95,6 +96,7 @@ class PoolSpec(Section, frozen=True, kw_only=True):
         _check_labels(self)
         _check_distinct("taints", [taint.key for taint in self.taints])
         _check_tags(self)
+        _check_launch_settings(self)
 
 
 class GroupSpec(Struct, frozen=True, kw_only=True):
@@ -314,6 +316,14 @@ def _check_labels(pool: PoolSpec) -> None:
                 raise ValueError(
                     f"a kubelet may not set this label; use example.com/{key.partition('/')[2]} or the like"
                 )
+
+
+def _check_launch_settings(pool: PoolSpec) -> None:
+    if not re.fullmatch(r"|latest|v[0-9]{8}|ami-[0-9a-f]+", pool.ami):
+        raise ConfigError("ami", f"{pool.ami!r} names no image; write latest, a release like v20261201, or an AMI id")
+    for group in pool.security_groups:
+        if not re.fullmatch(r"sg-[0-9a-f]+", group):
+            raise ConfigError("securityGroups", f"{group!r} is not a security group's id; write one like sg-0123abcd")
 
 
 def _check_tags(pool: PoolSpec) -> None:
