@@ -107,6 +107,7 @@ class Api:
         except ConnectTimeoutError as error:  # Any failure to connect.
             raise Refused(f"cannot reach the API server at {self.host}: {error.__cause__}") from error
         except (HTTPError, OSError) as error:
+            self._pool.clear()  # Its idle connections are likely to be as dead, and would each cost a timeout.
             raise PortError(f"no answer from the API server at {self.host}: {_first_cause(error)}") from error
 
     def _authorization(self) -> dict[str, str]:
@@ -143,7 +144,7 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Api:
 def _in_cluster() -> Configuration:
     configuration = Configuration()
     with _explained("cannot use the pod's service account"):
-        load_incluster_config(configuration)
+        load_incluster_config(configuration)  # type: ignore[no-untyped-call]
     return configuration
 
 
@@ -152,7 +153,7 @@ def _from_file(path: str, context: str | None) -> Configuration:
         raise Refused(f"there is no kubeconfig at {path}; name one with --kubeconfig")
     configuration = Configuration(host="")
     with _explained(f"cannot use the kubeconfig {path}"):
-        load_kube_config(path, context, configuration)
+        load_kube_config(path, context, configuration)  # type: ignore[no-untyped-call]
         if not configuration.host.startswith(("https://", "http://")):
             raise ValueError("its cluster's `server` must be a URL")
         # The client logs a failed exec plugin, and would then carry on anonymously.

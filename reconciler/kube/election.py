@@ -74,7 +74,7 @@ class Elector:
         while not self._stopping.is_set():
             try:
                 self._contend()
-            except PortError as error:
+            except Exception as error:  # Whatever it was, a dead thread would leave us a standby for good.
                 self._say(logging.WARNING, f"Cannot use the Lease {self._name}, and will keep trying: {error}")
             self._announce()
             pause_seconds = self._retry_seconds if self._announced else min(self._retry_seconds, STANDBY_POLL_SECONDS)

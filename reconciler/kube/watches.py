@@ -27,6 +27,7 @@ from reconciler.model.nodes import Node
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 20  # The server ends each watch after this long, which is how a quiet one proves that it is alive.
+GRACE_SECONDS = 3
 CATCH_UP_SECONDS = 1
 FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 5
@@ -110,7 +111,7 @@ class _Watch(threading.Thread):
         self._version = ""  # Where to resume. Empty when a list is needed.
         self._listed_before = False
         self._current = False
-        self._retry_seconds = FIRST_RETRY_SECONDS
+        self._retry_seconds = 0.0  # Zero unless the last attempt failed.
 
     def stop(self) -> None:
         self._stopping.set()
@@ -130,18 +131,19 @@ class _Watch(threading.Thread):
         if not self._version:
             self._list()
         # A resumed watch may yet answer 410, or have a backlog, so it is trusted only once a short one has ended well.
-        self._watch(self._watch_seconds if self._current else CATCH_UP_SECONDS)
+        self._watch(CATCH_UP_SECONDS if self._retry_seconds else self._watch_seconds)
         if not self._current:
             self._current = True
             self._tell(Outdated(self.kind.value, outdated=False))
         self._troubles.clear(self.kind.resource)
-        self._retry_seconds = FIRST_RETRY_SECONDS
+        self._retry_seconds = 0
 
     def _fail(self, error: Exception) -> float:
         """Own up to the failure, and return the seconds to wait."""
         unreadable = isinstance(error, Denied | Missing)
         if unreadable and self.kind.optional and not self._version:
             warn_once(f"Going without {self.kind.resource}: {error}")
+            self._troubles.clear(self.kind.resource)
             if self._told or not self._current:
                 self._replace_all([])
         else:
@@ -152,9 +154,10 @@ class _Watch(threading.Thread):
                 self._troubles.report(self.kind.resource, str(error) if isinstance(error, PortError) else repr(error))
         if unreadable or isinstance(error, Expired) or not isinstance(error, PortError):
             self._version = ""
-        wait_seconds = max(self._retry_seconds, error.retry_seconds if isinstance(error, RateLimited) else 0)
-        self._retry_seconds = min(2 * wait_seconds, LAST_DENIED_RETRY_SECONDS if unreadable else LAST_RETRY_SECONDS)
-        return wait_seconds * random.uniform(1, 1.25)
+        longest_seconds = LAST_DENIED_RETRY_SECONDS if unreadable else LAST_RETRY_SECONDS
+        self._retry_seconds = min(2 * self._retry_seconds or FIRST_RETRY_SECONDS, longest_seconds)
+        asked_seconds = error.retry_seconds if isinstance(error, RateLimited) else 0
+        return max(self._retry_seconds, asked_seconds) * random.uniform(1, 1.25)
 
     def _list(self) -> None:
         # The server's cache is much the quickest, but a later list must not go back in time, as another server's might.
@@ -178,7 +181,7 @@ class _Watch(threading.Thread):
             "timeoutSeconds": seconds,
         }
         began = time.monotonic()
-        with self._api.stream(self._path, query, silence_seconds=1.2 * seconds + 1) as self._response:
+        with self._api.stream(self._path, query, silence_seconds=seconds + GRACE_SECONDS) as self._response:
             for lines in _whole_lines(self._response):
                 if self._stopping.is_set():
                     return
@@ -197,8 +200,10 @@ class _Watch(threading.Thread):
             if event.type != "BOOKMARK":
                 gone = event.type == "DELETED"
                 latest[self.kind.key(identity)] = None if gone else self.kind.read(event.object, warn_once)
-        removed = [key for key, value in latest.items() if value is None and self._told.pop(key, None)]
+        removed = [key for key, value in latest.items() if value is None and key in self._told]
         updated = [value for key, value in latest.items() if value and _differs(value, self._told.get(key))]
+        for key in removed:
+            del self._told[key]
         self._told.update((value.key, value) for value in updated)
         self._version = version
         if updated or removed:
