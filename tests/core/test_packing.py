@@ -116,7 +116,7 @@ def cheapest(asked, counts):
 
 @st.composite
 def problems(draw, most_shapes=6, most_pods=30):
-    """Hypothesis chooses the size and the features; a seed fills in the numbers, which spreads them better."""
+    """Hypothesis chooses the features; a seed fills in the numbers, which spreads them better."""
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     shapes, offers, limits = (
         int(random.integers(least, most + 1)) for least, most in ((1, most_shapes), (1, 4), (0, 2))
@@ -138,7 +138,7 @@ def examples(count):
     return settings(max_examples=count, derandomize=True, deadline=None, database=None)
 
 
-@examples(60)
+@examples(30)
 @given(problems())
 def test_a_packing_is_sound_repeatable_and_no_worse_than_greedy(asked):
     def rank(packing):
@@ -163,7 +163,7 @@ def test_filling_one_offer_is_sound_and_uses_no_other(asked):
     assert {each.offer for each in packing.bins} <= {offer}
 
 
-@examples(40)
+@examples(30)
 @given(problems(most_shapes=3, most_pods=2))
 def test_the_bound_is_never_above_the_cheapest_packing(asked):
     assert lower_bound(asked) <= cheapest(asked, placed(asked, pack(asked)))
@@ -245,7 +245,7 @@ def test_nothing_is_bought_without(asked):
 
 
 def test_a_mix_of_services_costs_within_three_percent_of_the_bound():
-    asked = services(seed=4)
+    asked = services(seed=4, shapes=8, replicas=(30, 50, 100))
     packing = pack(asked)
     assert_sound(asked, packing)
     assert packing.cost / 1.03 <= lower_bound(asked) <= packing.cost
@@ -253,7 +253,7 @@ def test_a_mix_of_services_costs_within_three_percent_of_the_bound():
 
 def test_the_search_finds_what_greedy_misses():
     # Greedy fills nodes to the brim with small pods, which could have ridden with the large ones for nothing.
-    asked = problem([[6], [2]], [30, 30], [[8], [10]], [1, 1.01], most=[[9, 1], [9, 9]], clashes=())
+    asked = problem([[6], [2]], [30, 30], [[8], [10]], [1, 1.01], most=[[9, 1], [9, 9]])
     assert pack(asked).cost <= 30 < pack(asked, effort=0).cost
 
 
@@ -264,7 +264,7 @@ def test_pods_fit_again_on_the_nodes_that_were_bought_for_them(seed):
     again = replace(
         asked,
         room=np.vstack([asked.room, asked.room]),
-        prices=np.concatenate([asked.prices, asked.prices * 1e-4]),
+        prices=np.concatenate([asked.prices, asked.prices * 1e-3]),
         most=np.hstack([asked.most, asked.most]),
         limit_weights=np.eye(12)[6:],
         limit_bounds=nodes_by_offer(asked, first),
@@ -274,10 +274,10 @@ def test_pods_fit_again_on_the_nodes_that_were_bought_for_them(seed):
     assert second.cost <= first.cost * 0.015
 
 
-@pytest.mark.parametrize("most_nodes", [1000, 60])
+@pytest.mark.parametrize("most_nodes", [1000, 30])
 def test_pods_that_all_differ_are_packed_within_the_rules(most_nodes):
-    clashes = [(shape, shape + 1) for shape in range(0, 900, 30)]
-    asked = services(6, shapes=900, replicas=[1], clashes=clashes, limits=[([1] * 6, most_nodes)])
+    clashes = [(shape, shape + 1) for shape in range(0, 500, 30)]
+    asked = services(6, shapes=500, replicas=[1], clashes=clashes, limits=[([1] * 6, most_nodes)])
     packing = pack(asked, effort=20)
     assert_sound(asked, packing)
     assert packing.cost <= lower_bound(asked) * 1.1

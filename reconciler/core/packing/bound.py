@@ -1,7 +1,7 @@
 """A proven bound from the relaxation.
 
 Its value alone is no proof, since the loads were found by a heuristic. But if no load of any node is worth more than
-`k` times the node's price, no packing costs less than the value over `k` (Farley's bound).
+`k` times the node's price, no packing costs less than all pods' worth, less the tolls, over `k` (Farley's bound).
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ from reconciler.core.packing.relaxation import Columns, Relaxation, add_columns,
 _MOST_EXACT_KNAPSACKS = 60
 _MOST_WORK = 1e6
 _CLOSE_ENOUGH = 1.003
+_TOLERANCE = 1 - 1e-5  # The solver may understate a load's worth by less than this.
 
 
 def relaxed_bound(packed: Draft, worth: Floats) -> float:
@@ -25,8 +26,8 @@ def relaxed_bound(packed: Draft, worth: Floats) -> float:
     while knapsacks_left > 0:
         relaxation.improve(40, until_work)
         ratio, found = _most_worth_for_money(relaxation, knapsacks_left)
-        bound = max(bound, relaxation.value / ratio)
-        if ratio <= _CLOSE_ENOUGH:
+        bound = max(bound, float(relaxation.worth @ relaxation.left * _TOLERANCE - relaxation.tolls) / ratio)
+        if ratio <= _CLOSE_ENOUGH or instance.work > until_work:
             break
         knapsacks_left -= len(found.offers)
         relaxation.solve_with(found)
@@ -56,5 +57,6 @@ def _knapsack(instance: Instance, offer: int, worth: Floats, *, whole_pods: bool
     if whole_pods:
         highs.changeColsIntegrality(shapes, np.arange(shapes), np.ones(shapes, dtype=np.uint8))
     highs.run()
+    instance.work += 500
     least = highs.getInfoValue("mip_dual_bound")[1] if whole_pods else highs.getObjectiveValue()
     return -least, np.round(highs.getSolution().col_value).astype(np.int64)

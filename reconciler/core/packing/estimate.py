@@ -21,7 +21,7 @@ def _best_blend(instance: Instance) -> tuple[float, Floats]:
     demand = instance.counts @ instance.needs
     asked = demand > 0
     needs, room = instance.needs[:, asked] / demand[asked], instance.room[:, asked] / demand[asked]
-    room *= instance.alone.any(axis=1)[:, None]
+    room[instance.alone.sum(axis=1) == 0] = 0
     blend, cost = np.ones(asked.sum()), 0.0
     for reach in (3, 2, 1, 0.5, 0.2, 0.1):
         blends = blend * np.exp(reach * instance.random.standard_normal((24, len(blend))))

@@ -8,9 +8,10 @@ from reconciler.core.packing.instance import Instance
 from reconciler.core.packing.loads import load_nodes
 from reconciler.core.packing.problem import Flags, Floats, Ints
 
-_LOADS_PER_ROUND = 32
+_LOADS_PER_ROUND = 48
 _OFFERS_PER_ROUND = 8
-_NEARLY_THE_BEST = 0.98  # A round buys every load that comes this close to its best.
+_NEARLY_THE_BEST = 0.97  # A round buys every load that comes this close to its best.
+_WORTH_ANOTHER_LOOK = 0.9  # It buys nothing if its best is this far below what another offer last gave.
 
 
 def greedy(instance: Instance, worth: Floats) -> Draft:
@@ -46,9 +47,11 @@ def extend(draft: Draft, worth: Floats, prices: Floats, wanted: Flags | bool = T
         gains = loads @ worth / prices[offers]
         yields[offers] = 0
         np.maximum.at(yields, offers, gains)
+        if gains.max() < yields[usable].max() * _WORTH_ANOTHER_LOOK:
+            continue
         # Single precision, so that equal gains tie, and go to the fuller node and then the earlier offer.
         order = np.lexsort((offers, -loads.sum(axis=1), -gains.astype(np.float32)))
-        for row in order[gains[order] >= yields[usable].max() * _NEARLY_THE_BEST].tolist():
+        for row in order[gains[order] >= gains.max() * _NEARLY_THE_BEST].tolist():
             draft.buy(int(offers[row]), loads[row])
     return min([draft, *endings], key=Draft.rank)
 

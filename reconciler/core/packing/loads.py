@@ -5,7 +5,7 @@ import numpy as np
 from reconciler.core.packing.instance import Instance
 from reconciler.core.packing.problem import Floats, Ints
 
-_MOST_BLUR = 0.8
+_MOST_BLUR = 1.5
 
 
 def load_nodes(instance: Instance, offers: Ints, worth: Floats, left: Ints) -> Ints:
@@ -21,24 +21,26 @@ def load_nodes(instance: Instance, offers: Ints, worth: Floats, left: Ints) -> I
     rows = np.arange(len(offers))
     free = instance.room[offers]
     allowed = np.minimum(instance.alone[offers][:, shapes], left[shapes])
-    views = _views(instance, offers, worth[shapes])
-    hope = instance.random.uniform(0.3, 1, (len(rows), 1))  # How far a row trusts other shapes to use a remainder.
+    views = _views(instance, offers, worth[shapes]) * (allowed > 0)
+    greed = instance.random.uniform(0, 5, (len(rows), 1))  # How far each row leans to large pods.
     while len(rows):
-        instance.work += 80 + allowed.size / 60
+        instance.work += 70 + views.size / 80
         copies = instance.copies(free, shapes)
-        whole = np.floor(copies)
-        fits = np.minimum(whole, allowed)
-        chosen = (views * (whole + (copies - whole) * hope) * (fits > 0)).argmax(axis=1)
+        scores = (copies + greed) * (copies >= 1)
+        scores *= views
+        chosen = scores.argmax(axis=1)
         cells = np.arange(len(rows)), chosen
-        taken = np.minimum(np.ceil(whole[cells] * instance.random.uniform(0.2, 0.9, len(rows))), fits[cells])
+        going = scores[cells] > 0
+        part = np.ceil(np.floor(copies[cells]) * instance.random.uniform(0.3, 0.8, len(rows)))
+        taken = np.minimum(part, allowed[cells]) * going
         loads[rows, shapes[chosen]] += taken.astype(np.int64)
-        allowed[cells] -= taken
         free -= needs[chosen] * taken[:, None]
+        allowed[cells] -= taken
+        views[cells] *= allowed[cells] > 0
         if compatible is not None:
-            allowed *= compatible[chosen]
-        going = taken > 0
+            views *= compatible[chosen]
         if going.sum() <= 0.7 * len(rows):  # Dropping full nodes costs about as much as a step.
-            rows, free, allowed, views, hope = rows[going], free[going], allowed[going], views[going], hope[going]
+            rows, free, allowed, views, greed = rows[going], free[going], allowed[going], views[going], greed[going]
     return loads
 
 

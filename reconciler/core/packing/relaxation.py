@@ -46,7 +46,8 @@ class Relaxation:
     value: float  # The least cost, with penalties for pods left out.
     nodes: Floats  # [N]: how many of each column.
     worth: Floats  # [S]: what one more pod would cost.
-    prices: Floats  # [O], raised for offers that use up a binding limit.
+    prices: Floats  # [O], with a toll on offers that use up a binding limit.
+    tolls: float  # On all that the limits allow.
 
     def __init__(self, draft: Draft, columns: Columns, steady_worth: Floats) -> None:
         self.instance = instance = draft.instance
@@ -56,10 +57,10 @@ class Relaxation:
         self.columns = columns.take(np.arange(0))
         self._shapes = self.left.nonzero()[0]
         may_bind = instance.weights[:, self.usable].max(axis=1, initial=0) * self.left.sum() > draft.slack
-        self._weights = instance.weights[may_bind]
+        self._weights, self._slack = instance.weights[may_bind], draft.slack[may_bind].clip(0)
         self._highs = new_highs(presolve="off", simplex_strategy=_PRIMAL_SIMPLEX, simplex_scale_strategy=0)
         lower = np.concatenate([self.left[self._shapes], np.full(may_bind.sum(), -np.inf)])
-        upper = np.concatenate([np.full(len(self._shapes), np.inf), draft.slack[may_bind].clip(0)])
+        upper = np.concatenate([np.full(len(self._shapes), np.inf), self._slack])
         self._highs.addRows(len(lower), lower, upper, 0, [], [], [])
         add_columns(self._highs, penalties(instance)[self._shapes], np.eye(len(self._shapes), len(lower)))
         known = columns.take(self.usable[columns.offers].nonzero()[0])
@@ -78,7 +79,8 @@ class Relaxation:
         self.nodes = np.array(solution.col_value)[len(shapes) :]
         self.worth = np.zeros(len(self.left))
         self.worth[shapes] = duals[: len(shapes)].clip(0)
-        self.prices = instance.prices + (-duals[len(shapes) :]).clip(0) @ self._weights
+        tolls = (-duals[len(shapes) :]).clip(0)
+        self.prices, self.tolls = instance.prices + tolls @ self._weights, float(tolls @ self._slack)
         pivots = self._highs.getInfoValue("simplex_iteration_count")[1]
         instance.work += 600 + len(self.nodes) + pivots * (5 + len(duals) / 5 + len(self.nodes) / 40)
 
@@ -126,7 +128,7 @@ def penalties(instance: Instance) -> Floats:
 def new_highs(**options: str | float) -> Any:
     import highspy  # Only here, so that a process that sees only small problems never pays for loading it.
 
-    highs = highspy.Highs()
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for name, value in {"output_flag": False, "threads": 1, "simplex_iteration_limit": 20_000, **options}.items():
         highs.setOptionValue(name, value)
     return highs

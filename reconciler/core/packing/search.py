@@ -21,7 +21,10 @@ def search(best: Draft, worth: Floats, work: float) -> Draft:
     root = Relaxation(Draft(instance), Columns.of(best), worth)
     root.improve(30, until_work - work / 2)
     best = _dive(Draft(instance), root, best, until_work)
-    for _ in range(min(2 * best.nodes, _MOST_RETRIES)):
+    # When the relaxation says that the bought nodes suffice, any new node is pure waste: try harder.
+    zeal = 2 if root.value < best.cost / 4 else 1
+    until_work += (zeal - 1) * work
+    for _ in range(zeal * min(2 * best.nodes, _MOST_RETRIES)):
         gap = best.cost + best.left @ penalties(instance) - root.value
         if instance.work > until_work or gap <= best.cost * _CLOSE_ENOUGH or buys_nothing(best):
             break

@@ -18,6 +18,7 @@ DEFAULT_EFFORT = 200
 _WORK_PER_EFFORT = 1000
 _NEAR_THE_BOUND = 1.015
 _FEW_PODS = 12
+_MOST_SHAPES_TO_PROVE = 80  # With more, exact knapsacks take many seconds and seldom beat the quick bound.
 
 
 def pack(problem: Problem, *, effort: int = DEFAULT_EFFORT) -> Packing:
@@ -37,9 +38,9 @@ def lower_bound(problem: Problem) -> float:
         return 0.0
     placed = Instance(replace(problem, counts=best.instance.counts - best.left))
     bound, worth = estimate(placed)
-    if best.cost > bound * _NEAR_THE_BOUND and len(placed.counts) <= MOST_SHAPES:
+    if best.cost > bound * _NEAR_THE_BOUND and len(placed.counts) <= _MOST_SHAPES_TO_PROVE:
         bound = max(bound, relaxed_bound(Draft(placed, best.bins), worth))
-    return bound * (1 - 1e-6)  # More than the solver's tolerances.
+    return bound * (1 - 1e-9)  # Rounding must not lift it above a packing that meets it.
 
 
 def _solve(problem: Problem, effort: int) -> Draft:
@@ -58,7 +59,7 @@ def _solve(problem: Problem, effort: int) -> Draft:
         return draft
     if complete and instance.counts.sum() <= _FEW_PODS:
         return min(draft, *(_greedy_by_chance(instance, worth) for _ in range(5)), key=Draft.rank)
-    return search(draft, worth, effort * _WORK_PER_EFFORT)
+    return search(draft, worth, effort * _WORK_PER_EFFORT * max(1, len(shapes) / 200))
 
 
 def _greedy_by_chance(instance: Instance, worth: Floats) -> Draft:
