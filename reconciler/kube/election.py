@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 IDENTITY_PREFIX = "tidepool_"  # Cluster Autoscaler goes by its host name, which cannot have an underscore.
 STANDBY_POLL_SECONDS = 1  # The stock role cannot watch a Lease, and a released one should not lie idle.
+RELEASE_SECONDS = 5
 
 
 def new_identity() -> str:
@@ -65,7 +66,7 @@ class Elector:
         """Stop leading at once, and hand the Lease back so that a standby need not wait for it to expire."""
         self._stopping.set()
         if self._thread.is_alive():
-            self._thread.join(self._renew_deadline_seconds)
+            self._thread.join(RELEASE_SECONDS)
 
     def is_leader(self) -> bool:
         return not self._stopping.is_set() and time.monotonic() < self._leads_until
