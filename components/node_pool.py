@@ -1,0 +1,188 @@
+"""A pool of nodes: one Auto Scaling group and launch template for each zone, instance type and market."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+
+import pulumi
+import pulumi_aws as aws
+
+from components import user_data
+from components.component import STACK_TAG, Component, this_stack
+from components.device_plugin import nvidia_device_plugin
+from components.eks import EksCluster
+from components.node_images import flavour_of, image_id
+from reconciler.model.config import ConfigError
+from reconciler.model.pools import GroupSpec, PoolSpec, groups_of
+from reconciler.model.tags import POOL_TAG, cluster_tag
+
+_ROOT_DEVICE = "/dev/xvda"
+_MAX_TEMPLATE_PREFIX = 99
+_AUTO_SCALING_ROLE = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
+_DISK_KEY_OPERATIONS = (
+    "CreateGrant",
+    "Decrypt",
+    "DescribeKey",
+    "Encrypt",
+    "GenerateDataKey",
+    "GenerateDataKeyWithoutPlaintext",
+    "ReEncryptFrom",
+    "ReEncryptTo",
+)
+
+
+class NodePool(Component):
+    def __init__(
+        self, name: str, cluster: EksCluster, spec: PoolSpec, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("NodePool", name, opts)
+        self._cluster, self._spec = cluster, spec
+        planned = plan_groups(cluster.name, spec, cluster.subnets.zones, self.lookup)
+        flavours = sorted({flavour_of(group.machine) for group in planned})
+        self._image_ids = {flavour: image_id(self, cluster, spec, flavour) for flavour in flavours}
+        self._disk_key_arn = self._granted_disk_key() if spec.kms_key else None
+
+        self.groups = [self._group(group, self._launch_template(group)) for group in planned]
+        if any(group.machine.gpus for group in planned):
+            nvidia_device_plugin(name, spec.name, self.child(provider=cluster.kubernetes))
+        self.register_outputs({"groupNames": [group.name for group in self.groups]})
+
+    def _group(self, group: GroupSpec, template: aws.ec2.LaunchTemplate) -> aws.autoscaling.Group:
+        version = template.latest_version.apply(str)
+        is_spot = group.market == "spot"
+        tags = group.tags(self._cluster.name) | {STACK_TAG: this_stack()}
+        # No desired capacity, which is the reconciler's. And no instance refresh, capacity rebalance
+        # or maximum lifetime, each of which ends nodes without draining them.
+        return aws.autoscaling.Group(
+            self._name_of(group),
+            name=f"{self._cluster.name}.{group.name}",
+            vpc_zone_identifiers=self._cluster.subnets.by_zone[group.zone],
+            min_size=group.min_size,
+            max_size=group.max_size,
+            launch_template=None if is_spot else {"id": template.id, "version": version},
+            mixed_instances_policy=_spot_policy(group, template.id, version) if is_spot else None,
+            protect_from_scale_in=True,
+            suspended_processes=["AZRebalance"],
+            force_delete=True,  # Or protected instances would hold up a destroy.
+            wait_for_capacity_timeout="10m" if group.min_size else "0",
+            tags=[{"key": key, "value": value, "propagate_at_launch": False} for key, value in sorted(tags.items())],
+            opts=self.child(depends_on=self._cluster.before_nodes),
+        )
+
+    def _launch_template(self, group: GroupSpec) -> aws.ec2.LaunchTemplate:
+        cluster, pool = self._cluster, self._spec
+        tags = {
+            "Name": f"{cluster.name}-{pool.name}",
+            **pool.tags,
+            POOL_TAG: pool.name,
+            f"kubernetes.io/cluster/{cluster.name}": "owned",
+        }
+        return aws.ec2.LaunchTemplate(
+            self._name_of(group),
+            name_prefix=f"{cluster.name}.{group.name}-"[-_MAX_TEMPLATE_PREFIX:],
+            image_id=self._image_ids[flavour_of(group.machine)],
+            instance_type=None if group.market == "spot" else group.machine.name,
+            iam_instance_profile={"arn": cluster.node_profile.arn},
+            key_name=pool.key_pair or None,
+            user_data=self._user_data(group),
+            block_device_mappings=[{"device_name": _ROOT_DEVICE, "ebs": self._disk()}],
+            # One hop keeps pods from the node's credentials.
+            metadata_options={"http_endpoint": "enabled", "http_tokens": "required", "http_put_response_hop_limit": 1},
+            network_interfaces=[
+                {
+                    "device_index": 0,
+                    "associate_public_ip_address": "false",
+                    "delete_on_termination": "true",
+                    "security_groups": [cluster.security_group_id, *sorted(pool.security_groups)],
+                }
+            ],
+            tag_specifications=[{"resource_type": kind, "tags": tags} for kind in ("instance", "volume")],
+            update_default_version=True,
+            opts=self.child(),
+        )
+
+    def _name_of(self, group: GroupSpec) -> str:
+        return f"{self.prefix}-{group.zone}-{group.variant}"
+
+    def _disk(self) -> aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict:
+        disk = self._spec.disk
+        return {
+            "volume_size": disk.size_gib,
+            "volume_type": disk.type,
+            "iops": disk.iops,
+            "throughput": disk.throughput,
+            "encrypted": "true",
+            "kms_key_id": self._disk_key_arn,
+            "delete_on_termination": "true",
+        }
+
+    def _user_data(self, group: GroupSpec) -> pulumi.Output[str]:
+        cluster = self._cluster
+        text = pulumi.Output.all(
+            name=cluster.live_name,
+            endpoint=cluster.endpoint,
+            certificate_authority=cluster.certificate_authority,
+            cidr=cluster.service_cidr,
+        ).apply(lambda values: user_data.render_user_data(group, **values))
+        encoded = text.apply(lambda text: base64.b64encode(text.encode()).decode())
+        return pulumi.Output.secret(encoded) if self._spec.user_data else encoded  # Scripts often hold secrets.
+
+    def _granted_disk_key(self) -> pulumi.Output[str]:
+        """The key's ARN, once Auto Scaling may use it. Without that, every instance is terminated as it starts."""
+        partition = aws.get_partition_output(opts=self.lookup).partition
+        account = aws.get_caller_identity_output(opts=self.lookup).account_id
+        return aws.kms.Grant(
+            self.prefix,
+            key_id=aws.kms.get_key_output(key_id=self._spec.kms_key, opts=self.lookup).arn,
+            grantee_principal=pulumi.Output.concat("arn:", partition, ":iam::", account, ":", _AUTO_SCALING_ROLE),
+            operations=_DISK_KEY_OPERATIONS,
+            opts=self.child(),
+        ).key_id
+
+
+def plan_groups(
+    cluster_name: str, pool: PoolSpec, zones: Sequence[str], opts: pulumi.InvokeOptions | None = None
+) -> list[GroupSpec]:
+    """The pool's groups, or ConfigError for whatever AWS would refuse later. It declares nothing."""
+    _check_name_is_free(cluster_name, pool.name, opts)
+    offerings = aws.ec2.get_instance_type_offerings(
+        location_type="availability-zone", filters=[{"name": "instance-type", "values": pool.instance_types}], opts=opts
+    )
+    pairs = list(zip(offerings.locations or [], offerings.instance_types or [], strict=True))
+    groups = groups_of(pool, zones, {zone: {name for place, name in pairs if place == zone} for zone in zones})
+    if not user_data.fits(groups[0]):
+        problem = f"with the node's own settings it passes EC2's {user_data.MAX_BYTES} bytes; have it fetch the rest"
+        raise ConfigError(f"pools.{pool.name}.userData", problem)
+    return groups
+
+
+def _check_name_is_free(cluster_name: str, pool_name: str, opts: pulumi.InvokeOptions | None) -> None:
+    """The reconciler would take two stacks' pools of one name for one pool."""
+
+    def groups_tagged(tags: dict[str, str]) -> set[str]:
+        filters = [aws.autoscaling.GetAmiIdsFilterArgs(name=f"tag:{key}", values=[tags[key]]) for key in tags]
+        return set(aws.autoscaling.get_ami_ids(filters=filters, opts=opts).names or [])  # Despite its name.
+
+    of_pool = {cluster_tag(cluster_name): "owned", POOL_TAG: pool_name}
+    groups = groups_tagged(of_pool)
+    if groups and (foreign := groups - groups_tagged(of_pool | {STACK_TAG: this_stack()})):
+        problem = f"another stack has a pool of this name (see the {STACK_TAG} tag of {min(foreign)}); choose another"
+        raise ConfigError(f"pools.{pool_name}", problem)
+
+
+def _spot_policy(
+    group: GroupSpec, template_id: pulumi.Output[str], version: pulumi.Output[str]
+) -> aws.autoscaling.GroupMixedInstancesPolicyArgsDict:
+    listed = group.pool.type_order == "listed"
+    return {
+        "instances_distribution": {
+            "on_demand_base_capacity": 0,
+            "on_demand_percentage_above_base_capacity": 0,
+            "spot_allocation_strategy": "capacity-optimized-prioritized" if listed else "price-capacity-optimized",
+        },
+        "launch_template": {
+            "launch_template_specification": {"launch_template_id": template_id, "version": version},
+            "overrides": [{"instance_type": name} for name in group.instance_types],
+        },
+    }

@@ -1,0 +1,37 @@
+"""Maps a stack's config onto the components."""
+
+import pulumi
+
+from components import Autoscaler, Cluster, EksCluster, ExistingCluster, Network, NodePool, choose_zones, find_subnets
+from components.node_pool import plan_groups
+from infra.config import NAMESPACE, StackConfig, read_stack_config
+from reconciler.model.config import ConfigError
+
+
+def main() -> None:
+    try:
+        config = read_stack_config(pulumi.runtime.get_config_env())
+        cluster = _join_cluster(config) if config.cluster.existing else _make_cluster(config)
+    except ConfigError as error:
+        raise pulumi.RunError(f"{NAMESPACE}{error}") from None  # Shown without a traceback.
+    pulumi.export("clusterName", cluster.name)
+    pulumi.export("zones", cluster.subnets.zones if config.pools else [])
+    pulumi.export("kubeconfig", cluster.kubeconfig)
+
+
+def _make_cluster(config: StackConfig) -> EksCluster:
+    own_subnets = find_subnets(config.network.subnet_ids) if config.network.subnet_ids else None
+    zones = own_subnets.zones if own_subnets else choose_zones(config.cluster.zones)
+    for pool in config.pools.values():
+        plan_groups(config.cluster.name, pool, zones)  # So that a bad pool stops even `up --skip-preview` in time.
+    subnets = own_subnets or Network(config.cluster.name, zones, config.network).subnets
+    return Cluster(config.cluster.name, config.cluster, subnets, config.pools.values(), config.autoscaler_spec)
+
+
+def _join_cluster(config: StackConfig) -> EksCluster:
+    own_subnets = find_subnets(config.network.subnet_ids) if config.network.subnet_ids else None
+    cluster = ExistingCluster(config.cluster.name, config.cluster, own_subnets)
+    pools = [NodePool(f"{cluster.name}-{pool.name}", cluster, pool) for pool in config.pools.values()]
+    if spec := config.autoscaler_spec:
+        Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=pools))
+    return cluster
