@@ -28,7 +28,7 @@ _EVICTION_MEMORY_MIB = 100
 _EVICTION_DISK_PERCENT = 10
 _RESERVED_DISK_GIB = 1
 
-_SPOT_SHARE_OF_PRICE = 0.4  # A guess, for when there is no price history.
+SPOT_SHARE_OF_PRICE = 0.4  # A guess, for when there is no price history.
 _USD_PER_CORE, _USD_PER_GIB, _USD_PER_GPU = 0.04, 0.005, 4.0  # On the high side, so that known prices win.
 
 
@@ -47,7 +47,7 @@ class Machine(Struct, frozen=True, array_like=True):
     def usd_per_hour(self, market: Market = "on-demand") -> float:
         """The bundled price, or an estimate from its size."""
         estimate = self.cores * _USD_PER_CORE + self.memory_mib / 1024 * _USD_PER_GIB + self.gpus * _USD_PER_GPU
-        return (self.listed_usd_per_hour or estimate) * (_SPOT_SHARE_OF_PRICE if market == "spot" else 1)
+        return (self.listed_usd_per_hour or estimate) * (SPOT_SHARE_OF_PRICE if market == "spot" else 1)
 
 
 def machine_names() -> Collection[str]:

@@ -1,0 +1,31 @@
+import re
+from pathlib import Path
+
+import reconciler.aws
+from reconciler.model.permissions import GROUP_ACTIONS, READ_ACTIONS
+from tests.support.aws.waiting import eventually
+
+
+def test_the_table_lists_every_call_that_the_port_makes_and_no_other(aws):
+    aws.cloud.instance_types["m99.large"] = aws.cloud.instance_types["m6i.large"] | {"InstanceType": "m99.large"}
+    aws.cloud.node_groups["apps"] = {}
+    aws.add("web", spot=True, tags={"eks:cluster-name": "demo", "eks:nodegroup-name": "apps"})
+    aws.add("old", "m99.large", launch_configuration=True)
+    port = aws.port()
+
+    port.groups()
+    port.launch_failure("web", since=0)
+    eventually(lambda: "ec2:DescribeSpotPriceHistory" in aws.server.actions)
+    assert aws.server.actions == set(READ_ACTIONS)
+
+    aws.server.actions.clear()
+    ((instance_id, _),) = port.launch("web", 1, "token").instances
+    port.set_desired("web", 2)
+    port.protect("web", [instance_id], protected=True)
+    port.terminate(instance_id, decrement=True)
+    assert aws.server.actions == set(GROUP_ACTIONS)
+
+
+def test_the_source_names_no_action_that_the_table_lacks():
+    source = "".join(path.read_text() for path in Path(reconciler.aws.__file__).parent.glob("*.py"))
+    assert set(re.findall(r'"([a-z0-9]+:[A-Z]\w+)"', source)) == {*READ_ACTIONS, *GROUP_ACTIONS}
