@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reconciler.model import manifests
 from reconciler.model.config import ConfigError, as_mapping, suggest, within
 from reconciler.model.groups import Allowance
-from reconciler.model.manifests.kinds import _without_nulls
+from reconciler.model.manifests.kinds import without_nulls
 from reconciler.model.manifests.objects import PRIORITIES_CONFIG_MAP
 from reconciler.model.objects import Claim
 from reconciler.model.pods import Pod
@@ -97,7 +97,7 @@ class Manifests:
         resources = []
         for entry in sorted((item for listed in entries for item in _unlisted(listed)), key=_turn):
             with entry.blamed():
-                if resource := self._read(_without_nulls(entry.value)):
+                if resource := self._read(without_nulls(entry.value)):
                     resources.append(resource)
         return resources
 

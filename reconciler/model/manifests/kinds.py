@@ -97,11 +97,11 @@ def read_template(template: Mapping[str, Any], namespace: str, warn: Warn = _ign
 
 
 def _as_json(manifest: Mapping[str, Any]) -> bytes:
-    return msgspec.json.encode(_without_nulls(manifest))
+    return msgspec.json.encode(without_nulls(manifest))
 
 
-def _without_nulls(part: Any) -> Any:
+def without_nulls(part: Any) -> Any:
     """To Kubernetes, a YAML key with no value is as good as absent."""
     if isinstance(part, dict):
-        return {key: _without_nulls(value) for key, value in part.items() if value is not None}
-    return [_without_nulls(item) for item in part] if isinstance(part, list) else part
+        return {key: without_nulls(value) for key, value in part.items() if value is not None}
+    return [without_nulls(item) for item in part] if isinstance(part, list) else part
