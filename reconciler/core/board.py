@@ -172,7 +172,7 @@ class Board:
 
     def _tally(self, key: Hashable, shapes_in: Callable[[Census], Iterable[Shape]]) -> None:
         if len(self._tallies) >= MAX_TALLIES:
-            self._tallies, self._queries = {}, SelectorIndex()
+            self._forget_tallies()
         self._tallies[key] = self._sum(shapes_in)
 
     def _sum(self, shapes_in: Callable[[Census], Iterable[Shape]]) -> Ints:
@@ -207,5 +207,8 @@ class Board:
         self._columns: dict[str, Column] = {}
         self._masks: dict[Hashable, Mask] = {}
         self._rows_by_taints: dict[tuple[tuple[Taint, ...], bool], list[int]] = {}
+        self._forget_tallies()
+
+    def _forget_tallies(self) -> None:
         self._tallies: dict[Hashable, Ints] = {}
         self._queries: SelectorIndex[Query] = SelectorIndex()

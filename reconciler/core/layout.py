@@ -40,10 +40,11 @@ class Layout(Board):
 
     def room(self, shape: Shape, gates: Sequence[Gate] | None = None) -> Ints:
         """For each row by itself, how many pods of this shape pass every filter."""
-        room = np.full(len(self.nodes), UNLIMITED)
+        room: Ints = np.full(len(self.nodes), UNLIMITED)
         for _, limit in self.limits(shape, list(gates_for(self, shape)) if gates is None else gates):
             np.minimum(room, limit, out=room)
-        return np.maximum(room, 0)
+        room[room < 0] = 0
+        return room
 
     def fitting_rows(self, shape: Shape) -> Ints:
         return np.flatnonzero((self.room(shape) > 0) & self.accepts)

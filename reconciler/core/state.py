@@ -71,6 +71,8 @@ class ClusterState(Snapshot):
                 changed = True
         for value in news.updated:
             old = values.get(value.key)
+            if old is None and news.echo:
+                continue
             if old is not None:
                 if old == value or (not news.complete and _is_older(value, old)):
                     continue

@@ -61,6 +61,8 @@ class SpreadGate(Gate):
     def room(self) -> Ints:
         counts = self.counts[self.exists]
         least = counts.min() if len(counts) >= self._spread.min_domains else 0
+        if self.per_node and not len(counts) and self._spread.min_domains == 1:
+            least = UNLIMITED  # The first nodes to come can share any number evenly.
         room: Ints = least + self._spread.max_skew - self.counts
         if not (self.own and self._spread.selector):
             room = np.where(room >= self.own, UNLIMITED, 0)

@@ -1,5 +1,7 @@
 """Where a pod's claims let it run, and how many more volumes each node can attach."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from reconciler.core.arrays import UNLIMITED, Ints, Mask
@@ -17,7 +19,7 @@ class Volumes:
     def __init__(self, board: Board) -> None:
         self._board, self._snapshot = board, board.snapshot
         self._slots: dict[str, Ints] = {}
-        self.predicted_limits: dict[int, dict[str, int]] = {}
+        self.predicted_limits: dict[int, Mapping[str, int]] = {}
         """By row, for nodes that have no CSINode yet."""
 
     def room(self, shape: Shape) -> Ints:
@@ -40,7 +42,7 @@ class Volumes:
 
     def free_slots(self, driver: str) -> Ints:
         board = self._board
-        if len(self._slots.get(driver, ())) != len(board.nodes):
+        if driver not in self._slots or len(self._slots[driver]) != len(board.nodes):
             slots = np.fromiter((self._limit(row, driver) for row in range(len(board.nodes))), np.int64)
             for key in self._snapshot.all(Claim):
                 if self._driver(key) == driver:

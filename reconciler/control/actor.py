@@ -1,0 +1,154 @@
+"""Carries out a plan's actions off the loop's thread, each at most once at a time."""
+
+from collections.abc import Callable, Hashable, Iterable
+from math import inf
+
+from msgspec.structs import replace
+
+from reconciler.control.lanes import Lanes
+from reconciler.control.observer import Outcome
+from reconciler.control.ports import Cluster, Eviction, PortError, Refused, Throttled
+from reconciler.control.resizing import Resizer
+from reconciler.core.causes import TERMS
+from reconciler.core.state import Snapshot
+from reconciler.model.changes import Changed, News
+from reconciler.model.groups import Group
+from reconciler.model.nodes import Node, Phase, Removal
+from reconciler.model.plan import Action, Evict, Launch, Mark, Nominate, Terminate, Withdraw
+from reconciler.model.settings import Settings
+
+KUBERNETES_CALLS_AT_ONCE = 4
+RETRY_SECONDS = 1
+MAX_RETRY_SECONDS = 30
+MAX_THROTTLED_SECONDS = 4
+# Until the watch shows an action's effect, the planner asks for it again.
+ECHO_SECONDS: dict[type, float] = {Evict: 2, Nominate: 0.5, Withdraw: 5}
+
+
+class Actor:
+    def __init__(
+        self,
+        cluster: Cluster,
+        resizer: Resizer,
+        lanes: Lanes,
+        settings: Settings,
+        *,
+        clock: Callable[[], float],
+        tell: Callable[[News | Outcome], None],
+        is_leader: Callable[[], bool],
+    ) -> None:
+        self._cluster, self._resizer, self._lanes, self._settings = cluster, resizer, lanes, settings
+        self._clock, self._tell, self._is_leader = clock, tell, is_leader
+        self._resting_until: dict[Hashable, float] = {}  # For ever, while the action is under way.
+        self._failures: dict[Hashable, tuple[int, float]] = {}  # How many in a row, and the last one's time.
+
+    def start(self, actions: Iterable[Action], snapshot: Snapshot) -> float:
+        """Return when an action that had to be passed over may be tried again."""
+        now, retry_at = self._clock(), inf
+        self._resting_until = {key: until for key, until in self._resting_until.items() if until > now}
+        self._failures = {key: each for key, each in self._failures.items() if now < each[1] + 2 * MAX_RETRY_SECONDS}
+        for action in sorted(actions, key=lambda action: not isinstance(action, Launch)):
+            if (key := _subject(action)) in self._resting_until:
+                retry_at = min(retry_at, self._resting_until[key])
+            elif not (isinstance(action, Withdraw) and self._cannot_withdraw(snapshot.all(Group)[action.group])):
+                self._start(action)
+        return retry_at
+
+    def finish(self, outcome: Outcome) -> None:
+        key, rest_seconds = _subject(outcome.action), ECHO_SECONDS.get(type(outcome.action), 0)
+        failures, _ = self._failures.pop(key, (0, 0))
+        if outcome.error and not isinstance(outcome.action, Nominate):
+            self._failures[key] = failures + 1, outcome.now
+            most_seconds = MAX_THROTTLED_SECONDS if isinstance(outcome.error, Throttled) else MAX_RETRY_SECONDS
+            rest_seconds = min(RETRY_SECONDS * 2 ** min(failures, 10), most_seconds)
+        self._resting_until[key] = outcome.now + rest_seconds
+
+    def hold_back(self, instance_ids: Iterable[str], until: float) -> None:
+        self._resting_until |= dict.fromkeys(instance_ids, until)
+
+    def _cannot_withdraw(self, group: Group) -> bool:
+        return not self._resizer.may_protect and not all(instance.protected for instance in group.live)
+
+    def _start(self, action: Action) -> None:
+        if isinstance(action, Launch):
+            self._resizer.ask(action.group, action.count)
+        else:
+            self._resting_until[_subject(action)] = inf
+        if isinstance(action, Launch | Withdraw | Terminate):
+            self._lanes.add((Group, action.group), lambda: self._run(action))
+        else:
+            self._lanes.add(type(action), lambda: self._run(action), KUBERNETES_CALLS_AT_ONCE)
+
+    def _run(self, action: Action) -> None:
+        try:
+            done = self._perform(action)
+        except PortError as error:
+            self._tell(Outcome(action=action, now=self._clock(), error=error))
+        else:
+            self._tell(Outcome(action=done, now=self._clock()))
+
+    def _perform(self, action: Action) -> Action:
+        if isinstance(action, Launch) and not self._is_leader():
+            self._resizer.ask(action.group, -action.count)
+        self._require_lease()
+        match action:
+            case Launch():
+                return replace(action, count=self._resizer.launch(action.group, action.count))
+            case Withdraw():
+                self._resizer.withdraw(action.group)
+            case Terminate():
+                self._terminate(action)
+            case Mark():
+                self._mark(action.node, action.removal)
+            case Evict():
+                grace_seconds = min(action.pod.handling.grace_seconds, self._settings.max_grace_seconds)
+                if self._cluster.evict(action.pod, grace_seconds) is Eviction.BLOCKED:
+                    raise Throttled("its disruption budget does not allow it yet")
+            case Nominate():
+                self._cluster.nominate(action.pod, action.node_name)
+        return action
+
+    def _terminate(self, action: Terminate) -> None:
+        marked: list[Node] = []
+
+        def last_check() -> None:
+            if node := action.node:
+                if TERMS[action.cause].drains:
+                    self._require_empty(node)
+                marked.append(
+                    self._mark(node, Removal(cause=action.cause, phase=Phase.TERMINATING, since=self._clock()))
+                )
+            self._require_lease()
+
+        try:
+            self._resizer.terminate(action.group, action.instance_id, last_check)
+        except Throttled:
+            if marked and action.node:  # Nothing happened, so there is no lagging read to wait out.
+                self._mark(marked[0], action.node.removal)
+            raise
+
+    def _require_empty(self, node: Node) -> None:
+        for pod in self._cluster.pods_on(node.name):
+            if not (pod.shape.daemon or pod.shape.terminating):
+                raise Refused(f"{pod.key} is on it")
+
+    def _require_lease(self) -> None:
+        if not self._is_leader():
+            raise Refused("this replica is no longer the leader")
+
+    def _mark(self, node: Node, removal: Removal | None) -> Node:
+        marked = self._cluster.mark(node, removal, cordon=self._settings.cordon)
+        self._tell(Changed(Node, [marked], echo=True))
+        return marked
+
+
+def _subject(action: Action) -> Hashable:
+    match action:
+        case Launch() | Withdraw():
+            return type(action), action.group
+        case Mark():
+            return action.node.instance_id
+        case Terminate():
+            return action.instance_id
+        case Evict() | Nominate():
+            return type(action), action.pod.uid

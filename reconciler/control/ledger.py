@@ -1,0 +1,99 @@
+"""The groups as last read, corrected for our own writes, which AWS may take a while to show."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from reconciler.control.ports import Refused
+from reconciler.core.drain import READ_LAG_SECONDS
+from reconciler.model.changes import Changed
+from reconciler.model.groups import Group, Instance
+
+
+@dataclass(slots=True)
+class Account:
+    read: Group
+    read_at: float  # When that read began.
+    asked: int = 0  # Launches that are under way.
+    launched: dict[Instance, float] = field(default_factory=dict)
+    terminated: dict[str, tuple[float, bool]] = field(default_factory=dict)  # When, and whether with a decrement.
+    written_desired: int = 0
+    written_at: float | None = None
+
+    def described(self) -> Group:
+        """The read, with the launches and terminations that it missed."""
+        listed = {instance.id for instance in self.read.instances}
+        unseen = [instance for instance in self.launched if instance.id not in listed]
+        instances = [*self.read.instances, *unseen]
+        going = {each.id for each in instances if each.id in self.terminated and each.state == "live"}
+        desired = self.read.desired + len(unseen) - sum(self.terminated[each][1] for each in going)
+        if not unseen and not going:
+            return self.read
+        instances = [replace(each, state="leaving") if each.id in going else each for each in instances]
+        return replace(self.read, desired=desired, instances=tuple(instances))
+
+    def settled(self) -> Group:
+        """Errs high, since a desired capacity that is set too low kills a node."""
+        group = self.described()
+        return group if self.written_at is None else replace(group, desired=max(group.desired, self.written_desired))
+
+    def wrote(self, desired: int, now: float) -> None:
+        self.written_desired, self.written_at = desired, now
+
+    def take(self, read: Group, began_at: float) -> None:
+        self.read, self.read_at = read, began_at
+        shown_before = began_at - READ_LAG_SECONDS
+        self.launched = {instance: at for instance, at in self.launched.items() if at > shown_before}
+        self.terminated = {each: entry for each, entry in self.terminated.items() if entry[0] > shown_before}
+        if self.written_at is not None and self.written_at <= shown_before:
+            self.written_at = None
+
+
+class Ledger:
+    """Safe to use from any thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._accounts: dict[str, Account] = {}
+        self._changed: set[str] = set()
+
+    def take(self, groups: Iterable[Group], began_at: float, *, complete: bool = False) -> None:
+        with self._lock:
+            missing = set(self._accounts) if complete else set()
+            for group in groups:
+                account = self._accounts.setdefault(group.name, Account(group, began_at))
+                if began_at >= account.read_at:
+                    account.take(group, began_at)
+                    self._changed.add(group.name)
+                missing.discard(group.name)
+            for name in missing:
+                del self._accounts[name]
+            self._changed |= missing
+
+    @contextmanager
+    def account(self, name: str) -> Iterator[Account]:
+        """Raises `GroupGone`."""
+        with self._lock:
+            if name not in self._accounts:
+                raise GroupGone(f"{name} is no longer one of our groups")
+            self._changed.add(name)
+            yield self._accounts[name]
+
+    def unfilled(self) -> Sequence[str]:
+        with self._lock:
+            groups = [account.settled() for account in self._accounts.values()]
+        return [group.name for group in groups if group.desired > len(group.live)]
+
+    def news(self) -> Changed:
+        with self._lock:
+            changed, self._changed = sorted(self._changed), set()
+            accounts = [self._accounts[name] for name in changed if name in self._accounts]
+            groups = [replace(group := each.settled(), desired=group.desired + each.asked) for each in accounts]
+            return Changed(Group, groups, [name for name in changed if name not in self._accounts])
+
+
+class GroupGone(Refused):
+    pass

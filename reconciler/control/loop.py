@@ -1,0 +1,157 @@
+"""Applies news, plans, and acts. One thread runs it; everything that blocks happens elsewhere."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+
+from reconciler.control import handover
+from reconciler.control.actor import Actor
+from reconciler.control.lanes import Job, Lanes
+from reconciler.control.ledger import Ledger
+from reconciler.control.observer import Observer, Outcome, Pass
+from reconciler.control.polling import Poller
+from reconciler.control.ports import Cloud, Cluster, PortError
+from reconciler.control.publishing import Publisher
+from reconciler.control.resizing import Resizer
+from reconciler.core.drain import READ_LAG_SECONDS
+from reconciler.core.memory import Memory
+from reconciler.core.planner import plan
+from reconciler.core.state import ClusterState
+from reconciler.model.changes import Changed, News
+from reconciler.model.groups import Group
+from reconciler.model.nodes import Node
+from reconciler.model.plan import Nominate
+from reconciler.model.pods import Pod
+from reconciler.model.settings import Settings
+
+UNHURRIED_SECONDS = 0.25
+LONGEST_SLEEP_SECONDS = 1
+
+
+class Loop:
+    def __init__(
+        self,
+        cluster: Cluster,
+        cloud: Cloud,
+        settings: Settings,
+        *,
+        clock: Callable[[], float],
+        submit: Callable[[Job], object],
+        observers: Sequence[Observer] = (),
+        is_leader: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._cluster, self._settings, self._clock = cluster, settings, clock
+        self._observers, self._is_leader = observers, is_leader
+        self._state, self._ledger, self._lanes = ClusterState(), Ledger(), Lanes(submit)
+        self._inbox: deque[News | Outcome] = deque()
+        self._woken = threading.Event()
+        self._resizer = Resizer(cloud, self._ledger, clock, self.tell)
+        self._actor = Actor(
+            cluster, self._resizer, self._lanes, settings, clock=clock, tell=self.tell, is_leader=is_leader
+        )
+        self._poller = Poller(
+            cloud, self._ledger, self._lanes, settings.scan_interval_seconds, clock=clock, tell=self.tell
+        )
+        self._publisher = Publisher(cluster, self._lanes, settings)
+        self._memory: Memory | None = None  # Only a leader has one.
+        self._leading_since: float | None = None
+        self._recalled: str | None = None
+        self._plan_at = 0.0
+        self.stepped_at = 0.0
+
+    def tell(self, news: News | Outcome) -> None:
+        """From any thread."""
+        self._inbox.append(news)
+        self.wake()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._woken.clear()
+            self._woken.wait(min(self.step() - self._clock(), LONGEST_SLEEP_SECONDS))
+
+    def step(self) -> float:
+        """Return when the next step is due."""
+        self._follow_lease()
+        poll_at = self._poller.poll()
+        # Whatever that scan found is in the ledger by now, and so in the state once the news is read.
+        scanned_at = self._poller.scanned_at
+        self._read_news()
+        memory = self._memory if self._can_plan(scanned_at) else None
+        if memory and self._clock() >= self._plan_at:
+            self._plan(memory)
+            poll_at = min(poll_at, self._poller.poll())
+        self.stepped_at = self._clock()
+        return self.stepped_at if self._inbox else min(poll_at, self._plan_at if memory else inf)
+
+    def _follow_lease(self) -> None:
+        if not self._is_leader():
+            self._memory = self._leading_since = None
+        elif self._leading_since is None:
+            self._leading_since, self._recalled = self._clock(), None
+            self._poller.scan_now()
+            self._lanes.add(Memory, self._recall)
+        if self._memory is None and self._leading_since is not None and self._recalled is not None:
+            self._memory, self._plan_at = handover.restore(self._recalled, self._clock()), 0
+            # These have no node on which the last leader could record that it had terminated them.
+            lasting, now = self._memory.lasting, self._clock()
+            provision_seconds = self._settings.provision_seconds
+            overdue = [each for each, since in lasting.unjoined_since.items() if now >= since + provision_seconds]
+            self._actor.hold_back(overdue, now + READ_LAG_SECONDS)
+
+    def _recall(self) -> None:
+        text = ""
+        with suppress(PortError):  # Fresh timers only delay removals.
+            text = self._cluster.recall()
+        self._recalled = text
+        self.wake()
+
+    def _can_plan(self, scanned_at: float) -> bool:
+        state = self._state
+        loaded = state.loaded >= {Pod, Node} and state.loaded | {Group} >= state.outdated
+        return loaded and self._leading_since is not None and scanned_at >= self._leading_since
+
+    def _read_news(self) -> None:
+        # The ledger goes first: a failure is told before its launch is taken off, so it cannot be missed.
+        self._apply(self._ledger.news())
+        for _ in range(len(self._inbox)):
+            news = self._inbox.popleft()
+            if isinstance(news, Outcome):
+                self._actor.finish(news)
+                self._plan_soon(UNHURRIED_SECONDS if isinstance(news.action, Nominate) else 0)
+                for observer in self._observers:
+                    observer.acted(news)
+            else:
+                self._apply(news)
+
+    def _apply(self, news: News) -> None:
+        if not self._state.apply(news):
+            return
+        if not isinstance(news, Changed) or news.kind is not Pod or any(map(_is_pending, news.updated)):
+            self._plan_soon(0)
+        elif self._state.pending or (self._memory and (self._memory.drains or self._memory.bookings.by_node)):
+            self._plan_soon(UNHURRIED_SECONDS)
+
+    def _plan_soon(self, delay_seconds: float) -> None:
+        self._plan_at = min(self._plan_at, self._clock() + delay_seconds)
+
+    def _plan(self, memory: Memory) -> None:
+        now = self._clock()
+        decided, self._memory = plan(self._state, memory, self._settings, now)
+        run = Pass(snapshot=self._state, plan=decided, now=now, took_seconds=self._clock() - now)
+        self._plan_at = min(decided.wake_at, self._actor.start(decided.actions, self._state))
+        for name in self._resizer.owed():
+            if not self._lanes.is_busy((Group, name)):
+                self._lanes.add((Group, name), partial(self._resizer.unprotect, name))
+        for observer in self._observers:
+            observer.planned(run)
+        self._publisher.offer(run, self._memory)
+
+
+def _is_pending(value: object) -> bool:
+    return isinstance(value, Pod) and not value.node_name

@@ -1,0 +1,93 @@
+"""Everything that needs room, as a count of pods for each shape."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from math import inf
+
+from msgspec.structs import replace
+
+from reconciler.core.causes import TERMS
+from reconciler.core.situation import Situation
+from reconciler.model.names import CPU, GPU, MEMORY
+from reconciler.model.nodes import Node
+from reconciler.model.pods import Pod, Shape
+
+BYTES_WORTH_A_MILLICORE = 2**32 // 1000  # A general-purpose instance has 4 GiB a core.
+MILLICORES_WORTH_A_GPU = 32_000
+
+
+@dataclass(slots=True)
+class Demand:
+    counts: Counter[Shape] = field(default_factory=Counter)
+    pending: dict[Shape, list[Pod]] = field(default_factory=dict)
+    displaced: list[Pod] = field(default_factory=list)  # Still on nodes that are certain to go.
+    preempting: list[Pod] = field(default_factory=list)  # The scheduler is making room for them.
+    next_due_at: float = inf  # When a pod that was too young to count comes of age.
+
+
+def gather(situation: Situation) -> Demand:
+    demand = Demand()
+    for pod in _waiting(situation, demand):
+        demand.pending.setdefault(pod.shape, []).append(pod)
+    demand.counts.update({shape: len(pods) for shape, pods in demand.pending.items()})
+    for _, node in situation.fleet.removals():
+        if node.removal and not TERMS[node.removal.cause].voluntary:
+            demand.displaced += needing_room(situation, node)
+    demand.counts.update(map(successor, demand.displaced))
+    return demand
+
+
+def needing_room(situation: Situation, node: Node) -> list[Pod]:
+    """The node's pods whose replacements do not exist yet. A StatefulSet waits for the old pod to be gone."""
+    return [
+        pod
+        for pod in situation.snapshot.pods_on(node.name)
+        if not pod.shape.daemon
+        and pod.owner
+        and (not pod.shape.terminating or pod.owner.kind == "StatefulSet")
+        and not situation.is_expendable(pod.shape)
+    ]
+
+
+def successor(pod: Pod) -> Shape:
+    """The shape of the pod that will replace this one."""
+    return replace(pod.shape, terminating=False) if pod.shape.terminating else pod.shape
+
+
+def bulk(shape: Shape) -> float:
+    requests = shape.requests
+    memory = requests.get(MEMORY, 0) / BYTES_WORTH_A_MILLICORE
+    return requests.get(CPU, 0) + memory + requests.get(GPU, 0) * MILLICORES_WORTH_A_GPU
+
+
+def in_order(shapes: Iterable[Shape]) -> list[Shape]:
+    """Important pods first, then large ones; those that follow others come after them."""
+    return sorted(shapes, key=lambda shape: (-shape.priority, bool(shape.affinity), -bulk(shape)))
+
+
+def _waiting(situation: Situation, demand: Demand) -> Iterator[Pod]:
+    settings, snapshot = situation.settings, situation.snapshot
+    if not snapshot.pending:
+        return
+    starting = {node.name for roster in situation.fleet for node in roster.starting}
+    # Only the scheduler knows whether preempting an expendable pod will do.
+    awaits_verdict = any(map(situation.is_expendable, snapshot.table.census.rows))
+    for pod in snapshot.pending.values():
+        shape, handling = pod.shape, pod.handling
+        if shape.daemon or shape.terminating or handling.gated or handling.scheduler not in settings.schedulers:
+            continue
+        if situation.is_expendable(shape) or (awaits_verdict and not pod.unschedulable):
+            continue
+        delay_seconds = max(settings.new_pod_delay_seconds, handling.scale_up_delay_seconds)
+        if delay_seconds and situation.now < pod.created_at + delay_seconds:
+            demand.next_due_at = min(demand.next_due_at, pod.created_at + delay_seconds)
+        elif pod.nominated_node and pod.nominated_node not in starting and _is_preempting(situation, pod):
+            demand.preempting.append(pod)
+        else:
+            yield pod
+
+
+def _is_preempting(situation: Situation, pod: Pod) -> bool:
+    residents = situation.snapshot.pods_on(pod.nominated_node)
+    return any(other.shape.priority < pod.shape.priority and not other.shape.daemon for other in residents)

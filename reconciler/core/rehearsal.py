@@ -1,0 +1,55 @@
+"""Plays a drain through against a model of the scheduler before it happens."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from reconciler.core.demand import Demand, bulk, needing_room, successor
+from reconciler.core.draft import serving_layout
+from reconciler.core.layout import Layout
+from reconciler.core.scale_up import Growth
+from reconciler.core.situation import Situation
+from reconciler.model.nodes import Node
+from reconciler.model.pods import Pod, Shape
+
+
+class Rehearsal:
+    def __init__(self, situation: Situation, demand: Demand, growth: Growth) -> None:
+        self._situation, self._demand, self._growth = situation, demand, growth
+        self.awaited = set(growth.cargo) | {pod.nominated_node for pod in demand.preempting}
+        """Nodes that pods are booked on."""
+        self.work = 0  # Pods tried so far.
+
+    @cached_property
+    def layout(self) -> Layout:
+        """With the room that other demand will take already taken."""
+        layout = serving_layout(self._situation)
+        for pod in self._demand.displaced:
+            layout.place(pod.shape, layout.rows[pod.node_name], -1)
+        for pod in self._demand.preempting:
+            layout.place(pod.shape, layout.rows[pod.nominated_node])
+        for name, cargo in self._growth.cargo.items():
+            for shape, count in cargo.items():
+                layout.place(shape, layout.rows[name], count)
+        return layout
+
+    def drain(self, nodes: Sequence[Node]) -> Pod | None:
+        """Move their pods, largest first. If one is stranded, undo it all and return that pod."""
+        layout = self.layout
+        rows = [layout.rows[node.name] for node in nodes]
+        accepted = layout.accepts[rows]
+        layout.accepts[rows] = False
+        pods = [pod for node in nodes for pod in needing_room(self._situation, node)]
+        moves: list[tuple[Shape, str, int]] = []
+        for pod in sorted(pods, key=lambda pod: (-bulk(pod.shape), pod.key)):
+            self.work += 1
+            layout.place(pod.shape, layout.rows[pod.node_name], -1)
+            moves.append((pod.shape, pod.node_name, -1))
+            home = layout.schedule(successor(pod))
+            if home is None:
+                for shape, name, count in moves:
+                    layout.place(shape, layout.rows[name], -count)
+                layout.accepts[rows] = accepted
+                return pod
+            moves.append((successor(pod), home, 1))
+        self.awaited.update(name for _, name, count in moves if count > 0)
+        return None

@@ -1,0 +1,66 @@
+"""Removes instances that never joined and nodes that have died, and taints that nobody owns."""
+
+from collections.abc import Iterator
+
+from reconciler.core.fleet import Roster, never_served
+from reconciler.core.situation import Situation, overridden
+from reconciler.model.names import CANDIDATE_TAINT, REMOVAL_TAINT
+from reconciler.model.nodes import Cause, Node
+from reconciler.model.plan import Hold, Kept, Mark, Terminate
+
+REPAIR_GAP_SECONDS = 60  # A fault that spreads must not take the cluster with it.
+
+
+def never_joined(situation: Situation) -> list[Terminate]:
+    duds = [
+        Terminate(group=roster.group.name, instance_id=instance, node=node, cause=Cause.NEVER_JOINED)
+        for roster in situation.fleet
+        if not roster.group.unusable
+        for instance, node in _duds(situation, roster)
+    ]
+    return duds[: situation.settings.max_removals]
+
+
+def dead(situation: Situation, paused: Kept | None, kept: dict[str, Kept]) -> list[Terminate]:
+    """Adds to `kept` the nodes that are down and staying."""
+    terminations = []
+    for roster in situation.fleet:
+        for node in roster.unready:
+            if node.ready:
+                continue
+            if hold := _why_not_yet(situation, roster, node, paused):
+                kept[node.name] = hold
+            else:
+                situation.lasting.repaired_at = situation.now
+                group = roster.group.name
+                terminations.append(Terminate(group=group, instance_id=node.instance_id, node=node, cause=Cause.DEAD))
+    return terminations
+
+
+def leftover_taints(situation: Situation) -> list[Mark]:
+    return [
+        Mark(node=node, removal=None, why="an earlier autoscaler left it tainted")
+        for roster in situation.fleet
+        for node in roster.ready
+        if node.taints and any(taint.key in (REMOVAL_TAINT, CANDIDATE_TAINT) for taint in node.taints)
+    ]
+
+
+def _duds(situation: Situation, roster: Roster) -> Iterator[tuple[str, Node | None]]:
+    yield from ((instance, None) for instance in roster.overdue)
+    for node in roster.unready:
+        if never_served(node, situation.snapshot) and not node.protected:
+            yield node.instance_id, node
+
+
+def _why_not_yet(situation: Situation, roster: Roster, node: Node, paused: Kept | None) -> Kept | None:
+    settings, group = situation.settings, roster.group
+    if node.protected:
+        return Kept(Hold.PROTECTED, "it is not Ready, but is annotated to stay")
+    if group.unusable or not (settings.scale_down and settings.remove_unready):
+        return Kept(Hold.DISABLED, group.unusable or "it is not Ready, but removing such nodes is off")
+    until = max(
+        (node.ready_changed_at or node.created_at) + overridden(settings.unready_seconds, group.policy.unready_seconds),
+        situation.lasting.repaired_at + REPAIR_GAP_SECONDS,
+    )
+    return paused or (Kept(Hold.UNREADY, "it is not Ready, and may recover", until) if situation.now < until else None)

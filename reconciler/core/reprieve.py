@@ -1,0 +1,44 @@
+"""Keeping a node that need not go is quicker than buying another."""
+
+from msgspec.structs import replace
+
+from reconciler.core.causes import TERMS
+from reconciler.core.layout import Layout
+from reconciler.core.scale_up import Growth
+from reconciler.core.situation import Situation
+from reconciler.model.names import CORDON_TAINT, REMOVAL_TAINT
+from reconciler.model.nodes import Node, Phase
+from reconciler.model.plan import Mark
+
+
+def reprieves(situation: Situation, growth: Growth) -> list[Mark]:
+    """Release the draining nodes that could take a pod for which a node is about to be bought."""
+    shapes = {pod.shape for launch in growth.launches for pod in launch.pods}
+    going = [
+        node
+        for _, node in situation.fleet.removals()
+        if node.removal and TERMS[node.removal.cause].voluntary and node.removal.phase is not Phase.TERMINATING
+        if node.ready
+    ]
+    if not shapes or not going:
+        return []
+    layout = Layout(situation.snapshot)
+    for node in going:
+        row = layout.rows[node.name]
+        layout.nodes[row] = _released(node)
+        for pod in situation.snapshot.pods_on(node.name):
+            if pod.shape.terminating:
+                layout.place(pod.shape, row, -1)
+    rooms = [layout.room(shape) for shape in shapes]
+    needed = [node for node in going if any(room[layout.rows[node.name]] for room in rooms)]
+    if needed:
+        situation.lasting.drain_failed_at = situation.now
+    return [Mark(node=node, removal=None, why="pending pods need it") for node in needed]
+
+
+def _released(node: Node) -> Node:
+    return replace(
+        node,
+        cordoned=False,
+        taints=tuple(taint for taint in node.taints if not taint.key.startswith((REMOVAL_TAINT, CORDON_TAINT))),
+    )

@@ -1,0 +1,38 @@
+"""What every step of one pass works from."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reconciler.core.fleet import Fleet
+from reconciler.core.memory import Lasting, Memory
+from reconciler.core.state import Snapshot
+from reconciler.model.groups import Group
+from reconciler.model.plan import Backoff
+from reconciler.model.pods import Shape
+from reconciler.model.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    snapshot: Snapshot
+    fleet: Fleet
+    memory: Memory  # This pass's own copy, which becomes the new memory.
+    settings: Settings
+    now: float
+
+    @property
+    def lasting(self) -> Lasting:
+        return self.memory.lasting
+
+    def backoff(self, group: Group) -> Backoff | None:
+        backoff = self.lasting.backoffs.get(group.name)
+        return backoff if backoff and self.now < backoff.until else None
+
+    def is_expendable(self, shape: Shape) -> bool:
+        return shape.priority < self.settings.expendable_below_priority
+
+
+def overridden(default: T, by_group: T | None) -> T:
+    return default if by_group is None else by_group

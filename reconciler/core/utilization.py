@@ -1,0 +1,36 @@
+"""How much of each node its pods request."""
+
+import numpy as np
+
+from reconciler.core.arrays import Floats
+from reconciler.core.fleet import Roster
+from reconciler.core.situation import Situation, overridden
+from reconciler.model.names import CPU, GPU, MEMORY
+from reconciler.model.nodes import Node
+
+
+class Utilization:
+    def __init__(self, situation: Situation) -> None:
+        self._situation, self._table = situation, situation.snapshot.table
+        self._requested = {resource: self._table.requested[resource].copy() for resource in (CPU, MEMORY, GPU)}
+        for shape in filter(situation.is_expendable, self._table.census.rows):
+            for row, count in self._table.census.rows[shape].items():
+                for resource, column in self._requested.items():
+                    column[row] -= shape.requests.get(resource, 0) * count * (not shape.daemon)
+
+    def of(self, roster: Roster, nodes: list[Node]) -> tuple[Floats, Floats]:
+        """Each node's share, and its threshold. A node with GPUs is judged by them alone."""
+        settings, policy = self._situation.settings, roster.group.policy
+        rows = [self._table.rows[node.name] for node in nodes]
+        without_daemons = overridden(settings.ignore_daemon_utilization, policy.ignore_daemon_utilization)
+        cpu, memory, gpu = (self._share(resource, rows, without_daemons) for resource in (CPU, MEMORY, GPU))
+        has_gpus = self._table.allocatable[GPU][rows] > 0
+        threshold = overridden(settings.utilization_threshold, policy.utilization_threshold)
+        gpu_threshold = overridden(settings.gpu_utilization_threshold, policy.gpu_utilization_threshold)
+        return np.where(has_gpus, gpu, np.maximum(cpu, memory)), np.where(has_gpus, gpu_threshold, threshold)
+
+    def _share(self, resource: str, rows: list[int], without_daemons: bool) -> Floats:
+        left_out = self._table.requested_by_daemons[resource][rows] * without_daemons
+        whole = self._table.allocatable[resource][rows] - left_out
+        share: Floats = (self._requested[resource][rows] - left_out) / np.maximum(whole, 1)
+        return share
