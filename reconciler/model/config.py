@@ -78,7 +78,7 @@ def within(path: str) -> Iterator[None]:
     except ConfigError as error:
         dot = "." if path and error.path and not error.path.startswith("[") else ""
         raise ConfigError(path + dot + error.path, error.problem) from None
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise ConfigError(path, str(error)) from None
 
 
@@ -107,7 +107,7 @@ def as_text(raw: object) -> str:
     if isinstance(raw, bool):
         return str(raw).lower()
     if isinstance(raw, float):
-        raise ValueError(f"put {raw} in quotes, since YAML cannot tell 1.10 from 1.1")
+        raise ValueError("put the number in quotes, since YAML cannot tell 1.10 from 1.1")
     if raw is None:
         raise ValueError('has no value; give one, or write "" for an empty one')
     if not isinstance(raw, str | int):
