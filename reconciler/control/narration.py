@@ -7,7 +7,6 @@ from reconciler.control.observer import Outcome
 from reconciler.model.nodes import Cause, Phase
 from reconciler.model.plan import (
     Evict,
-    Hold,
     Kept,
     Launch,
     Mark,
@@ -34,28 +33,6 @@ CAUSES = {
     Cause.SHRUNK: "its group was made smaller",
     Cause.DEAD: "it has been unready for too long",
     Cause.NEVER_JOINED: "it never joined the cluster",
-}
-
-HOLDS = {
-    Hold.BUSY: "it is busy",
-    Hold.RECENTLY_BUSY: "it has not been unneeded for long enough",
-    Hold.STARTING: "it is still starting",
-    Hold.UNREADY: "it is unready, and may recover",
-    Hold.PROTECTED: "it is protected from scale-down",
-    Hold.MINIMUM_SIZE: "a minimum size needs it",
-    Hold.NO_CONTROLLER: "a pod has no controller to recreate it",
-    Hold.LOCAL_STORAGE: "a pod uses local storage",
-    Hold.SYSTEM_POD: "it runs a kube-system pod",
-    Hold.NOT_SAFE_TO_EVICT: "a pod is marked as not safe to evict",
-    Hold.BUDGET: "a PodDisruptionBudget is spent",
-    Hold.FITS_NOWHERE: "a pod fits nowhere else",
-    Hold.UNMODELLED: "a pod has a constraint that Tidepool cannot check",
-    Hold.AWAITED: "pods on their way need its room",
-    Hold.COOLDOWN: "scale-down is pausing after a recent change",
-    Hold.DISABLED: "scale-down is off",
-    Hold.UNHEALTHY_CLUSTER: "too many nodes are unready",
-    Hold.STALE_DATA: "the view of the cluster is out of date",
-    Hold.QUEUED: "it is waiting for its turn to go",
 }
 
 
@@ -108,7 +85,7 @@ def describe_refusals(refusals: Mapping[str, Refusal]) -> str:
 
 def describe_kept(node_name: str, kept: Kept, now: float) -> str:
     wait = f" for {format_duration(round(kept.until - now))}" if kept.until and kept.until - now >= 1 else ""
-    return f"Keeping {node_name}{wait}: {HOLDS[kept.hold]}{_aside(kept.detail)}"
+    return f"Keeping {node_name}{wait}: {kept.detail or kept.hold}"
 
 
 def describe_health(cluster: Standing) -> str:

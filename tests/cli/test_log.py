@@ -20,11 +20,13 @@ def decisions(caplog):
 
 def test_reasons_for_doing_nothing_are_logged_when_they_change(decisions, caplog):
     for after, hold in enumerate([Hold.BUSY, Hold.BUDGET, Hold.BUDGET, Hold.SYSTEM_POD]):
-        decisions.planned(run(after, kept={"n1": Kept(hold)}, unplaced=(unplaced(pods(1 + after)),)))
+        decisions.planned(
+            run(after, kept={"n1": Kept(hold, f"{hold} at {after}s")}, unplaced=(unplaced(pods(1 + after)),))
+        )
     assert caplog.messages == [
         "No group can help shop/web-0: needs 8 of cpu, has 2 (web-a)",
-        "Keeping n1: a PodDisruptionBudget is spent",
-        "Keeping n1: it runs a kube-system pod",
+        "Keeping n1: budget at 1s",
+        "Keeping n1: system-pod at 3s",
     ]
 
 

@@ -34,8 +34,8 @@ def test_small_steps_go_unsaid(action):
     assert narration.describe(done(action)) is None
 
 
-def test_every_cause_and_hold_has_words():
-    assert (set(narration.CAUSES), set(narration.HOLDS)) == (set(Cause), set(Hold))
+def test_every_cause_has_words():
+    assert set(narration.CAUSES) == set(Cause)
 
 
 def test_a_setback_gives_the_error_and_the_wait():
@@ -45,10 +45,8 @@ def test_a_setback_gives_the_error_and_the_wait():
 
 
 def test_a_kept_node_says_why_and_for_how_long():
-    kept = Kept(Hold.RECENTLY_BUSY, "12% used", until=NOW + 90.2)
-    assert narration.describe_kept("n1", kept, NOW) == (
-        "Keeping n1 for 1m30s: it has not been unneeded for long enough (12% used)"
-    )
+    kept = Kept(Hold.RECENTLY_BUSY, "it was busy just now", until=NOW + 90.2)
+    assert narration.describe_kept("n1", kept, NOW) == ("Keeping n1 for 1m30s: it was busy just now")
 
 
 def test_an_unplaced_pod_is_named_with_each_answer():
