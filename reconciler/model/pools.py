@@ -1,26 +1,23 @@
 """Node pools as a stack file or a scenario declares them, and the single-zone groups that each becomes."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Literal
 
 from msgspec import Struct, field, structs
 
-from reconciler.model import names
-from reconciler.model.config import ConfigError, Section, as_integer, as_mapping, read, suggest, within
+from reconciler.model import names, pool_checks
+from reconciler.model.config import ConfigError, Section, as_integer, as_mapping, read, within
 from reconciler.model.groups import Allowance, Group, Market, NodeTemplate, Policy, RetryPolicy, TypeOrder
-from reconciler.model.labels import check_label, is_dns_label, kubelet_may_set
-from reconciler.model.machines import Machine, allocatable, find_machine, least_of, machine_names
+from reconciler.model.labels import is_dns_label
+from reconciler.model.machines import Machine, allocatable, find_machine, least_of
 from reconciler.model.nodes import Taint
-from reconciler.model.prediction import AUTOMATIC_LABELS, EBS_ZONE, build_group
+from reconciler.model.prediction import EBS_ZONE, build_group
 from reconciler.model.settings import Settings
-from reconciler.model.tags import OWN_PREFIX, membership_tags, parse_share, read_tags, write_tags
+from reconciler.model.tags import membership_tags, parse_share, write_tags
 
 SYSTEM_POOL = "system"
 
-_MAX_TAGS = 50 - 3  # Room is kept for the stack's name, and for the tags that mark a group's deletion.
-_MAX_TAG_KEY, _MAX_TAG_VALUE = 128, 256
 _MIN_DISK_GIB, _MAX_DISK_GIB = 20, 16_384
 
 Share = Annotated[float, parse_share]
@@ -91,12 +88,13 @@ class PoolSpec(Section, frozen=True, kw_only=True):
     def check(self) -> None:
         if not is_dns_label(self.name):
             raise ConfigError("", f"{self.name!r} cannot name a pool; use up to 63 lower-case letters, digits and '-'")
-        _check_types(self)
-        _check_sizes(self)
-        _check_labels(self)
-        _check_distinct("taints", [taint.key for taint in self.taints])
-        _check_tags(self)
-        _check_launch_settings(self)
+        pool_checks.check_types(self.instance_types)
+        pool_checks.check_sizes(self.min_size, self.max_size, autoscaling=self.autoscaling)
+        pool_checks.check_labels(self.labels)
+        pool_checks.check_distinct("taints", [taint.key for taint in self.taints])
+        pool_checks.check_launch_settings(self.ami, self.security_groups)
+        own_tags = [_own_tags(group, cluster="") for group in _groups_in(self, "", self.machines)]
+        pool_checks.check_tags(self.tags, max(own_tags, key=len))
 
 
 class GroupSpec(Struct, frozen=True, kw_only=True):
@@ -273,72 +271,3 @@ def _own_tags(group: GroupSpec, cluster: str) -> dict[str, str]:
 
 def _seconds(duration: timedelta | None) -> float | None:
     return None if duration is None else duration.total_seconds()
-
-
-def _check_distinct(key: str, values: Sequence[str]) -> None:
-    for value in values:
-        if values.count(value) > 1:
-            raise ConfigError(key, f"{value} is listed twice; keep one")
-
-
-def _check_types(pool: PoolSpec) -> None:
-    if not pool.instance_types:
-        raise ConfigError("instanceTypes", "is empty; list at least one, such as m6i.large")
-    for name in pool.instance_types:
-        if find_machine(name) is None:
-            fix = suggest(name, machine_names(), "write one like m6i.large")
-            raise ConfigError("instanceTypes", f"{name!r} is not a known instance type; {fix}")
-    _check_distinct("instanceTypes", pool.instance_types)
-    examples = {machine.architecture: machine.name for machine in pool.machines}
-    if len(examples) > 1:
-        mixed = " and ".join(f"{architecture} ({name})" for architecture, name in examples.items())
-        raise ConfigError("instanceTypes", f"mixes {mixed}; give each architecture a pool of its own")
-
-
-def _check_sizes(pool: PoolSpec) -> None:
-    if pool.min_size < 0:
-        raise ConfigError("minSize", f"is {pool.min_size}; give 0 or more")
-    if pool.max_size is None and pool.autoscaling:
-        raise ConfigError("maxSize", "is required; add it, or set autoscaling: false for a fixed size of minSize")
-    if pool.max_nodes < 0:
-        raise ConfigError("maxSize", f"is {pool.max_nodes}; give 0 or more")
-    if pool.min_size > pool.max_nodes:
-        raise ConfigError("minSize", f"{pool.min_size} is above maxSize {pool.max_nodes}; lower it or raise maxSize")
-
-
-def _check_labels(pool: PoolSpec) -> None:
-    for key, value in pool.labels.items():
-        with within(f"labels.{key}"):
-            check_label(key, value)
-            if key in AUTOMATIC_LABELS or key in (names.POOL_LABEL, names.MARKET_LABEL):
-                raise ValueError("is set on every node automatically; remove it")
-            if not kubelet_may_set(key):
-                raise ValueError(
-                    f"a kubelet may not set this label; use example.com/{key.partition('/')[2]} or the like"
-                )
-
-
-def _check_launch_settings(pool: PoolSpec) -> None:
-    if not re.fullmatch(r"|latest|v[0-9]{8}|ami-[0-9a-f]+", pool.ami):
-        raise ConfigError("ami", f"{pool.ami!r} names no image; write latest, a release like v20261201, or an AMI id")
-    for group in pool.security_groups:
-        if not re.fullmatch(r"sg-[0-9a-f]+", group):
-            raise ConfigError("securityGroups", f"{group!r} is not a security group's id; write one like sg-0123abcd")
-
-
-def _check_tags(pool: PoolSpec) -> None:
-    own = max((_own_tags(group, "") for group in _groups_in(pool, "", pool.machines)), key=len)
-    for key in pool.tags:
-        if not key or key in own or key.lower().startswith(("aws:", OWN_PREFIX)):
-            raise ConfigError(f"tags.{key}", "this key is reserved; choose another")
-    for warning in read_tags(pool.name, pool.tags).warnings:
-        raise ConfigError("tags", warning)
-    for key, value in {**own, **pool.tags}.items():
-        if len(key) > _MAX_TAG_KEY or len(value) > _MAX_TAG_VALUE:
-            limits = f"{_MAX_TAG_KEY} characters of key and {_MAX_TAG_VALUE} of value"
-            raise ConfigError("", f"the group tag {key} is too long; shorten it, since a tag holds {limits}")
-    if (excess := len(own) + len(pool.tags) - _MAX_TAGS) > 0:
-        problem = (
-            f"needs {excess} more than the 50 tags that a group holds; remove {excess} of its labels, taints or tags"
-        )
-        raise ConfigError("", problem)
