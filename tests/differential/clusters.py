@@ -4,7 +4,7 @@ import itertools
 from random import Random
 
 from tests.differential import features
-from tests.differential.features import FEATURES, container, some
+from tests.differential.features import FEATURES, SMALL_CLAIM, container
 from tests.support.kubelets import CSI_NODES, HOSTNAME, ZONE, csi_node
 
 NODES = 12
@@ -23,6 +23,7 @@ RESIDENT_FEATURES = {
     features.host_ports: 0.25,
     features.pod_anti_affinity: 0.02,
     features.repel_noisy_pods: 0.08,
+    features.ephemeral_volumes: 0.03,
     features.single_pod_claims: 0.08,
     features.attach_limits: 0.15,
 }
@@ -78,8 +79,9 @@ class RandomCluster:
 
     def claim(self, pod, annotations=None, **spec):
         metadata = {"name": self.new_name("claim"), "annotations": annotations}
-        usual = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        self._api.post(_in_namespace_of(pod, "persistentvolumeclaims"), {"metadata": metadata, "spec": usual | spec})
+        self._api.post(
+            _in_namespace_of(pod, "persistentvolumeclaims"), {"metadata": metadata, "spec": SMALL_CLAIM | spec}
+        )
         return metadata["name"]
 
     def bound_claim(self, pod, labels=None, source=None, **spec):
@@ -147,7 +149,18 @@ class RandomCluster:
         }
         for add in chosen:
             add(draw, pod, self)
-        return self._api.post(_in_namespace_of(pod, "pods"), pod)
+        created = self._api.post(_in_namespace_of(pod, "pods"), pod)
+        self._add_ephemeral_claims(created)
+        return created
+
+    def _add_ephemeral_claims(self, pod):
+        name = pod["metadata"]["name"]
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": pod["metadata"]["uid"], "controller": True}
+        for volume in pod["spec"].get("volumes", []):
+            if "ephemeral" in volume:
+                metadata = {"name": f"{name}-{volume['name']}", "ownerReferences": [owner]}
+                claim = volume["ephemeral"]["volumeClaimTemplate"] | {"metadata": metadata}
+                self._api.post(_in_namespace_of(pod, "persistentvolumeclaims"), claim)
 
     def _add_probe(self, chosen):
         tolerations = self._draw.choice([[], [{"operator": "Exists"}]])
@@ -155,10 +168,11 @@ class RandomCluster:
 
     def _add_resident(self):
         draw = self._draw
-        chosen = [feature for feature, chance in RESIDENT_FEATURES.items() if draw.random() < chance]
+        fate = draw.choices(["stays", "terminating", "finished", "resizing"], [12, 3, 1, 1])[0]
+        chances = RESIDENT_FEATURES | ({features.cpu: 1} if fate == "resizing" else {})
+        chosen = [feature for feature, chance in chances.items() if draw.random() < chance]
         pod = self._add_pod(chosen, nodeName=draw.choice(self.node_names))
         path = _in_namespace_of(pod, f"pods/{pod['metadata']['name']}")
-        fate = draw.choices(["stays", "terminating", "finished", "resizing"], [12, 3, 1, 1])[0]
         if fate == "terminating":
             self._api.call("DELETE", path)  # No kubelet is there to finish it.
         elif fate == "finished":
@@ -170,7 +184,7 @@ class RandomCluster:
         held = {"cpu": self._draw.choice(["250m", "1"])}
         statuses = [
             {"name": one["name"], "resources": {"requests": held}, "allocatedResources": held}
-            for one in some(self._draw, pod["spec"]["containers"])
+            for one in pod["spec"]["containers"][:2]
         ]
         pending = {
             "type": "PodResizePending",

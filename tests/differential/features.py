@@ -9,6 +9,7 @@ NODE_LABELS = {"rack": ["r1", "r2", "r3", "r4"], "disk": ["ssd", "hdd"], "genera
 TAINT_KEYS, TAINT_VALUES, EFFECTS = ["gpu", "team"], ["", "x"], ["NoSchedule", "NoExecute", "PreferNoSchedule"]
 WIDGET = "example.com/widget"
 RUNTIME_CLASS = {"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "750m"}}}
+SMALL_CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 FEATURES = {}
@@ -338,6 +339,13 @@ def waiting_claims(draw, pod, cluster):
     storage_class = cluster.storage_class("WaitForFirstConsumer", allowedTopologies=allowed, **static)
     chosen = {"volume.kubernetes.io/selected-node": draw.choice(cluster.node_names)} if draw.random() < 0.2 else {}
     _mount(pod, cluster.claim(pod, annotations=chosen, storageClassName=storage_class))
+
+
+@feature("didn't find available persistent volumes to bind")
+def ephemeral_volumes(draw, pod, cluster):
+    in_zones = [{"matchLabelExpressions": [{"key": ZONE, "values": some(draw, ZONES)}]}]
+    spec = SMALL_CLAIM | {"storageClassName": cluster.storage_class("WaitForFirstConsumer", allowedTopologies=in_zones)}
+    _append(pod, "volumes", {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": spec}}})
 
 
 @feature("ReadWriteOncePod")
