@@ -80,6 +80,7 @@ def _stack(
         panel.stackplot(times, *layers.values(), labels=list(layers), colors=fills, step="post", linewidth=0)
         panel.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=7, frameon=False, borderpad=0, handlelength=0.9)
     panel.set_title(title, loc="left", size=11, weight="bold")
+    panel.margins(y=0.15)
     panel.set_ylim(bottom=0)
     panel.yaxis.set_major_locator(MaxNLocator(4, integer=whole, steps=[1, 2, 5, 10]))
     panel.grid(axis="y", color=GRID)

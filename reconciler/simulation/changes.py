@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from reconciler.control.narration import counted, listed
 from reconciler.model.quantities import format_duration
-from reconciler.simulation.ledger import Ending
+from reconciler.simulation.ledger import Ending, Machine
 from reconciler.simulation.names import Where
 from reconciler.simulation.resources import Resource
 from reconciler.simulation.world import Simulation
@@ -17,10 +17,10 @@ class Victims(Where, frozen=True, kw_only=True):
 
     count: int = 1
 
-    def among(self, simulation: Simulation) -> list[str]:
+    def among(self, simulation: Simulation) -> list[Machine]:
         groups = self.select(simulation.cloud.truth.values())
-        ready = [node.name for node in simulation.nodes() if node.ready]
-        return [name for name in ready if simulation.ledger.machines[name].group in groups][: self.count]
+        ready = [simulation.ledger.machines[node.instance_id] for node in simulation.nodes() if node.ready]
+        return [machine for machine in ready if machine.group in groups][: self.count]
 
     def check(self) -> None:
         if self.count < 1:
@@ -65,16 +65,17 @@ def mend_boot(where: Where, simulation: Simulation) -> str:
 
 
 def fail_nodes(victims: Victims, simulation: Simulation) -> str:
-    names = victims.among(simulation)
+    names = [machine.node_name for machine in victims.among(simulation)]
     for name in names:
         simulation.cluster.kubelets.fail(name)
     return f"{listed(names)} stopped answering" if names else f"There were no Ready {victims} to fail"
 
 
 def reclaim_nodes(victims: Victims, simulation: Simulation) -> str:
-    names = victims.among(simulation)
-    for name in names:
-        simulation.cloud.end(name, Ending.RECLAIMED)
+    machines = victims.among(simulation)
+    for machine in machines:
+        simulation.cloud.end(machine.id, Ending.RECLAIMED)
+    names = [machine.node_name for machine in machines]
     return f"AWS took back {listed(names)}" if names else f"There were no Ready {victims} to take back"
 
 

@@ -23,9 +23,9 @@ NO_CAPACITY = "InsufficientInstanceCapacity"
 class Hosts(Protocol):
     """What runs on the instances."""
 
-    def boot(self, instance_id: str, group: Group, *, at_once: bool) -> None: ...
+    def boot(self, machine: Machine, group: Group, *, at_once: bool) -> None: ...
 
-    def halt(self, instance_id: str, ending: Ending) -> None: ...
+    def halt(self, node_name: str, ending: Ending) -> None: ...
 
 
 class SimulatedCloud:
@@ -95,11 +95,11 @@ class SimulatedCloud:
         self._converge_soon(name)
 
     def add_running(self, name: str, count: int) -> list[str]:
-        """Give a group instances that booted long ago, and return their ids."""
+        """Give a group instances that booted long ago, and return their nodes' names."""
         desired = self.truth[name].desired + count
         self._check_bounds(self.truth[name], desired, growing=True)
         self.edit(name, desired=desired)
-        return [instance.id for instance in self._start(name, count, at_once=True)]
+        return [self._ledger.machines[new.id].node_name for new in self._start(name, count, at_once=True)]
 
     def end(self, instance_id: str, ending: Ending) -> None:
         """Stop an instance, whatever runs on it. Its group replaces it, unless its desired capacity has fallen."""
@@ -109,7 +109,7 @@ class SimulatedCloud:
         machine.ended_at, machine.ending = self._agenda.now, ending
         self._ledger.terminations.append(machine)
         self._edit_instances(machine.group, [instance_id], state="leaving")
-        self._hosts.halt(instance_id, ending)
+        self._hosts.halt(machine.node_name, ending)
         self._agenda.after(LISTED_SECONDS, partial(self._unlist, machine))
         self._converge_soon(machine.group)
 
@@ -125,10 +125,11 @@ class SimulatedCloud:
     def _start(self, name: str, count: int, *, at_once: bool = False) -> list[Instance]:
         group, started = self.truth[name], []
         for _ in range(count):
+            number = len(self._ledger.machines) + 1
             machine = Machine(
-                id=f"i-{len(self._ledger.machines) + 1:05}",
+                id=f"i-{number:05}",
+                node_name=f"node-{number}",
                 group=name,
-                pool=group.policy.pool,
                 instance_type=group.instance_types[0],
                 usd_per_hour=group.usd_per_hour,
                 launched_at=self._agenda.now,
@@ -139,7 +140,7 @@ class SimulatedCloud:
             protected = name in self.protects_new_instances
             started.append(Instance(id=machine.id, instance_type=machine.instance_type, protected=protected))
             if at_once or name not in self._faults.never_joins:
-                self._hosts.boot(machine.id, group, at_once=at_once)
+                self._hosts.boot(machine, group, at_once=at_once)
         if started:
             self.edit(name, instances=(*group.instances, *started))
             self._failures.pop(name, None)

@@ -24,7 +24,7 @@ from reconciler.simulation.workloads import Workloads
 class SimulatedCluster:
     def __init__(self, zones: Sequence[str], agenda: Agenda, faults: Faults, ledger: Ledger, random: Random) -> None:
         self.store = Store()
-        self.pods = Pods(self.store, agenda)
+        self.pods = Pods(self.store, agenda, random)
         self.volumes = Volumes(self.store, zones, random)
         self.workloads = Workloads(self.store, self.pods, self.volumes)
         self.budgets = Budgets(self.store, self.workloads.replicas_of)

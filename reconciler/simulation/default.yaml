@@ -1,4 +1,4 @@
-# A shop's busy morning: a rush, a nightly batch that ran late, a zone that sells out, and the calm afterwards.
+# A shop's busy morning: a rush, a batch of reports, a zone that sells out, and the calm afterwards.
 duration: 75m
 
 pools:

@@ -84,7 +84,8 @@ def read_documents(file: Path) -> list[Entry]:
         mark = error.problem_mark
         place = f"{file}:{mark.line + 1}:{mark.column + 1}" if mark else file
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        raise BadFile(f"{place}: {error.problem}{context}") from error
+        fix = "" if isinstance(error, ConstructorError) else "; check the indentation (spaces only), colons and quotes"
+        raise BadFile(f"{place}: {error.problem}{context}{fix}") from error
     except yaml.reader.ReaderError as error:
         raise BadFile(f"{file}: byte {error.position}: {error.reason}; save it as UTF-8 text") from error
     return [document for document in documents if document.value is not None]

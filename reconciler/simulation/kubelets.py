@@ -11,7 +11,7 @@ from reconciler.model.nodes import Node, Taint
 from reconciler.model.objects import AttachLimits
 from reconciler.simulation.agenda import Agenda
 from reconciler.simulation.budgets import Budgets
-from reconciler.simulation.ledger import Breach, Ending, Ledger, Loss
+from reconciler.simulation.ledger import Breach, Ending, Ledger, Loss, Machine
 from reconciler.simulation.pods import Pods
 from reconciler.simulation.store import Store
 
@@ -34,22 +34,22 @@ class Kubelets:
         self._agenda, self._ledger, self._random = agenda, ledger, random
         self._halted: set[str] = set()
 
-    def boot(self, instance_id: str, group: Group, *, at_once: bool) -> None:
+    def boot(self, machine: Machine, group: Group, *, at_once: bool) -> None:
         if at_once:
-            self._register(instance_id, group, ready=True)
+            self._register(machine, group, ready=True)
             return
         ready_seconds = self._random.uniform(0.9, 1) * self.boot_seconds
-        self._agenda.after(REGISTERS_AT * self.boot_seconds, partial(self._register, instance_id, group, ready=False))
-        self._agenda.after(ready_seconds, partial(self._become_ready, instance_id))
+        self._agenda.after(REGISTERS_AT * self.boot_seconds, partial(self._register, machine, group, ready=False))
+        self._agenda.after(ready_seconds, partial(self._become_ready, machine.node_name))
 
-    def halt(self, instance_id: str, ending: Ending) -> None:
-        self._halted.add(instance_id)
-        if instance_id not in self._store.nodes:
+    def halt(self, name: str, ending: Ending) -> None:
+        self._halted.add(name)
+        if name not in self._store.nodes:
             return
-        if instance_id not in self._pods.silent_nodes:  # A dead node's pods were gone already.
-            self._record_losses(instance_id, ending)
-            self.fail(instance_id)
-        self._agenda.after(LINGER_SECONDS, partial(self._delete, instance_id))
+        if name not in self._pods.silent_nodes:  # A dead node's pods were gone already.
+            self._record_losses(name, ending)
+            self.fail(name)
+        self._agenda.after(LINGER_SECONDS, partial(self._delete, name))
 
     def fail(self, name: str) -> None:
         """The kubelet falls silent."""
@@ -66,17 +66,17 @@ class Kubelets:
             self._pods.resume(name)
             self._become_ready(name)
 
-    def _register(self, name: str, group: Group, *, ready: bool) -> None:
+    def _register(self, machine: Machine, group: Group, *, ready: bool) -> None:
+        name, template = machine.node_name, group.template
         if name in self._halted:
             return
-        template = group.template
         since = self._agenda.now - (OLD_SECONDS if ready else 0)
         self._store.put(AttachLimits(key=name, volumes_by_driver=template.attach_limits))
         self._store.put(
             Node(
                 name=name,
-                instance_id=name,
-                labels={INSTANCE_TYPE: group.instance_types[0], **template.labels, HOSTNAME: name},
+                instance_id=machine.id,
+                labels={INSTANCE_TYPE: machine.instance_type, **template.labels, HOSTNAME: name},
                 taints=template.taints if ready else (NOT_READY, *template.taints),
                 allocatable=template.allocatable,
                 created_at=since,

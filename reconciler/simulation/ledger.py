@@ -16,11 +16,11 @@ class Ending(StrEnum):
 
 
 class Machine(Struct, kw_only=True):
-    """An instance's whole life. Its node, if it has one, is named by its id."""
+    """An instance's whole life."""
 
     id: str
+    node_name: str  # Whether or not it ever joins.
     group: str
-    pool: str
     instance_type: str
     usd_per_hour: float
     launched_at: float

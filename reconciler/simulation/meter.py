@@ -63,7 +63,7 @@ class Meter:
     def sample(self) -> None:
         fleet_version = len(self._ledger.machines), len(self._ledger.terminations)
         if fleet_version != self._fleet_version:
-            self._changed_nodes.update(ended.id for ended in self._ledger.terminations[self._fleet_version[1] :])
+            self._changed_nodes.update(ended.node_name for ended in self._ledger.terminations[self._fleet_version[1] :])
             self._fleet_version, self._instances = fleet_version, self._simulation.sizes()
             groups = self._simulation.cloud.truth.values()
             self._usd_per_hour = math.fsum(group.usd_per_hour * len(group.live) for group in groups)
@@ -129,8 +129,8 @@ class Meter:
 
     def _used(self, name: str) -> float:
         """A node's price, times the share that pods request of its most requested resource."""
-        machine, node = self._ledger.machines[name], self._store.nodes.get(name)
-        if node is None or machine.ending:
+        node = self._store.nodes.get(name)
+        if node is None or (machine := self._ledger.machines[node.instance_id]).ending:
             return 0
         shares = [amount / node.allocatable[resource] for resource, amount in self._requested[name].items() if amount]
         return machine.usd_per_hour * max(shares, default=0)

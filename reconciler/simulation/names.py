@@ -41,7 +41,8 @@ def find(name: str, keys: Collection[str]) -> str:
         raise ValueError(f"{name!r} could be {' or '.join(found)}; write one of those")
     if not found:
         names = sorted({key.rpartition("/")[2] for key in keys})
-        raise ValueError(f"nothing that this can act on is named {name!r}; {suggest(name, names, 'apply it first')}")
+        fix = suggest(name, names) if names else "apply it first"
+        raise ValueError(f"nothing that this can act on is named {name!r}; {fix}")
     return found[0]
 
 

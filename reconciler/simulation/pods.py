@@ -1,6 +1,7 @@
 """A pod's life: it is created, bound, starts, perhaps finishes, and takes time to stop."""
 
 from functools import partial
+from random import Random
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,15 +20,15 @@ class Timing(Struct, frozen=True, kw_only=True):
 
 
 class Pods:
-    def __init__(self, store: Store, agenda: Agenda) -> None:
+    def __init__(self, store: Store, agenda: Agenda, random: Random) -> None:
         self.finished: set[str] = set()  # The uids of those that ran to their end.
         self.silent_nodes: set[str] = set()  # Nothing starts or stops on these.
-        self._store, self._agenda = store, agenda
+        self._store, self._agenda, self._random = store, agenda, random
         self._timings: dict[str, Timing] = {}
         self._terminating: dict[Shape, Shape] = {}
 
     def create(self, pod: Pod, timing: Timing) -> None:
-        uid = f"uid-{self._store.serial()}"
+        uid = f"{self._random.getrandbits(64):016x}"
         self._timings[uid] = timing
         self._store.put(replace(pod, uid=uid, created_at=self._agenda.now, started=False, ready=False))
 
@@ -49,6 +50,9 @@ class Pods:
     def remove(self, pod: Pod) -> None:
         del self._timings[pod.uid]
         self._store.remove(Pod, pod.key)
+
+    def age_seconds(self, pod: Pod) -> float:
+        return self._agenda.now - pod.created_at
 
     def silence(self, node_name: str) -> None:
         self.silent_nodes.add(node_name)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reconciler.simulation.changes import Change
 from reconciler.simulation.meter import Meter, Sample, Summary
@@ -21,8 +22,9 @@ class Report(Struct, frozen=True, kw_only=True):
 
 def run_scenario(scenario: Scenario) -> Report:
     timeline = Timeline()
+    settings = replace(scenario.settings, write_status=False)  # Nobody reads it, and it would take most of the time.
     simulation = Simulation(
-        scenario.groups, scenario.settings, boot_seconds=scenario.boot_seconds, seed=scenario.seed, observers=[timeline]
+        scenario.groups, settings, boot_seconds=scenario.boot_seconds, seed=scenario.seed, observers=[timeline]
     )
     agenda, meter = simulation.agenda, Meter(simulation)
 

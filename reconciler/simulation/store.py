@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from itertools import count
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -35,7 +34,6 @@ class Store:
         self.watch: Callable[[Changed], None] | None = None
         self.version = 0  # Moves with every change.
         self._listeners: dict[type, list[Callable[[Any, Any], None]]] = defaultdict(list)
-        self._serials = count(1)
         for kind in KINDS:
             self.state.apply(Changed(kind, complete=True))
 
@@ -54,9 +52,6 @@ class Store:
         """The pod as it is now, unless it is gone or another has its name."""
         found = self.pods.get(pod.key)
         return found if found and found.uid == pod.uid else None
-
-    def serial(self) -> int:
-        return next(self._serials)
 
     def listen(self, kind: type[K], listener: Callable[[K | None, K | None], None]) -> None:
         """Hear each value of a kind before and after it changes. A listener takes note, and changes nothing."""

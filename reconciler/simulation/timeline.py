@@ -4,11 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reconciler.control.narration import counted, describe, describe_setback, describe_unplaced, listed
+from reconciler.control.narration import describe, describe_setback, describe_unplaced, listed
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
 from reconciler.model.plan import Evict
 from reconciler.model.pods import Shape
+from reconciler.model.quantities import format_duration
 from reconciler.simulation.agenda import START
 
 Source = Literal["scenario", "reconciler", "cluster", "trouble"]
@@ -59,8 +60,8 @@ class Timeline:
         if pods and self._waiting_since is None:
             self._waiting_since = now
         elif not pods and self._waiting_since is not None:
-            waited = f"up to {counted(self._most_waiting, 'pod')} waited, over {round(now - self._waiting_since)}s"
-            self.add(now, "cluster", f"Every pod has a node ({waited})")
+            took = format_duration(round(now - self._waiting_since))
+            self.add(now, "cluster", f"No pod is waiting, after {took} with a queue of up to {self._most_waiting}")
             self._waiting_since, self._most_waiting = None, 0
 
     def _complain(self, now: float, text: str) -> None:

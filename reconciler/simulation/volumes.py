@@ -48,6 +48,6 @@ class Volumes:
 
     def _provision(self, claim: Claim, zone: str) -> None:
         driver = self._store.state.all(StorageClass)[claim.storage_class].driver
-        volume = Volume(key=f"pvc-{self._store.serial()}", driver=driver, node_terms=(selector_of({ZONE: zone}),))
+        volume = Volume(key=f"pvc-{self._store.version}", driver=driver, node_terms=(selector_of({ZONE: zone}),))
         self._store.put(volume)
         self._store.put(replace(claim, volume=volume.key))

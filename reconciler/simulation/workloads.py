@@ -1,8 +1,9 @@
 """The controllers that make pods."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Literal
 
@@ -47,6 +48,7 @@ class _Controller:
     pods: dict[str, Pod] = field(default_factory=dict)
     revisions: dict[str, int] = field(default_factory=dict)  # By pod key.
     daemon_nodes: dict[str, str] = field(default_factory=dict)  # By pod key.
+    serials: Iterator[int] = field(default_factory=partial(count, 1))
     completed: int = 0
 
     @property
@@ -173,7 +175,7 @@ class Workloads:
 
     def _add(self, controller: _Controller, key: str = "", shape: Shape | None = None) -> str:
         template = controller.spec.template
-        names = (f"{template.key}-{self._store.serial():05x}" for _ in count())
+        names = (f"{template.key}-{serial:03}" for serial in controller.serials)
         key = key or next(name for name in names if name not in self._store.pods)
         controller.revisions[key] = controller.revision
         self._create(controller.spec, replace(template, key=key, owner=controller.owner, shape=shape or template.shape))
@@ -192,14 +194,17 @@ class Workloads:
             if current := self._store.current(pod):
                 self._pods.delete(current)
 
-    @staticmethod
-    def _least_useful(pods: list[Pod], how_many: int) -> list[Pod]:
-        """As a ReplicaSet chooses: unbound, then unready, then from the node that has most of them, then newest."""
+    def _least_useful(self, pods: list[Pod], how_many: int) -> list[Pod]:
+        """As a ReplicaSet chooses: unbound, then unready, on the node with most of them, much newer, and then by lot."""
         if how_many <= 0:
             return []
         crowds = Counter(pod.node_name for pod in pods)
-        ranked = sorted(pods, key=lambda pod: (bool(pod.node_name), pod.ready, -crowds[pod.node_name], -pod.created_at))
-        return ranked[:how_many]
+
+        def use(pod: Pod) -> tuple[bool, bool, int, int, str]:
+            age = int(self._pods.age_seconds(pod)).bit_length()
+            return bool(pod.node_name), pod.ready, -crowds[pod.node_name], age, pod.uid
+
+        return sorted(pods, key=use)[:how_many]
 
 
 def _wants_daemon(node: Node, shape: Shape) -> bool:

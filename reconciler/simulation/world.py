@@ -73,6 +73,8 @@ class Simulation:
         """Stop as soon as `done` is true, and say whether it was."""
         agenda, process, end = self.agenda, self.process, self.agenda.now + within_seconds
         self.cluster.settle()
+        if done():
+            return True
         while (when := min(agenda.next_at, process.step_at)) <= end:
             agenda.advance_to(when)
             self.cluster.settle()
@@ -124,9 +126,9 @@ class Simulation:
 
     def nodes(self, **where: str) -> list[Node]:
         """Those of live instances, oldest first."""
-        nodes = self.cluster.store.nodes
+        nodes = self.cluster.store.state.nodes_by_instance
         ids = sorted(instance.id for name in self.groups(**where) for instance in self.cloud.truth[name].live)
-        return [nodes[name] for name in ids if name in nodes]
+        return [nodes[one] for one in ids if one in nodes]
 
     def pods(self, name: str = "") -> list[Pod]:
         """A workload's pods, or all but the DaemonSets'. Those that are stopping are left out."""

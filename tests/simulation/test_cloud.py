@@ -60,7 +60,7 @@ def test_a_sold_out_group_fails_at_once_or_in_an_activity_and_keeps_trying(unman
 def test_a_launch_that_lands_as_it_is_withdrawn_kills_the_oldest_unprotected_node(unmanaged, protected, lost):
     sim = unmanaged(deployment("shop", 2), budget("shop", maxUnavailable=1), nodes={"web": 1}, adopted=True)
     sim.run(10)
-    sim.cloud.protect(GROUP, [sim.nodes()[0].name], protected=protected)
+    sim.cloud.protect(GROUP, [sim.nodes()[0].instance_id], protected=protected)
     sim.faults.lands_on_withdrawal.add(GROUP)
     sim.cloud.set_desired(GROUP, 2)
     sim.cloud.set_desired(GROUP, 1)
@@ -72,12 +72,14 @@ def test_a_launch_that_lands_as_it_is_withdrawn_kills_the_oldest_unprotected_nod
 def test_terminating_twice_decrements_twice(unmanaged):
     sim = unmanaged(nodes={"web": 3}, zones="a", adopted=True)
     for _ in range(2):
-        sim.cloud.terminate(sim.ledger.machines["i-00003"].id, decrement=True)
+        sim.cloud.terminate("i-00003", decrement=True)
     sim.run(10)
     assert [instance.state for instance in sim.cloud.truth[GROUP].instances] == ["leaving", "live", "leaving"]
     sim.run(60)
     assert (
-        [instance.id for instance in sim.cloud.truth[GROUP].instances] == list(sim.cluster.store.nodes) == ["i-00002"]
+        [instance.id for instance in sim.cloud.truth[GROUP].instances]
+        == [node.instance_id for node in sim.cluster.store.nodes.values()]
+        == ["i-00002"]
     )
 
 
@@ -85,7 +87,7 @@ def test_an_instance_terminated_without_a_decrement_is_replaced(unmanaged):
     sim = unmanaged(nodes={"web": 1})
     sim.cloud.terminate("i-00001", decrement=False)
     sim.run(70)
-    assert [node.name for node in sim.nodes()] == ["i-00002"]
+    assert [node.name for node in sim.nodes()] == ["node-2"]
 
 
 def test_an_instance_that_never_joins_is_still_paid_for(unmanaged):

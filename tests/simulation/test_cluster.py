@@ -80,7 +80,7 @@ def test_a_daemon_set_runs_once_on_each_node_that_it_tolerates(unmanaged):
     sim.cloud.launch(sim.groups(pool="web")[0], 1, "token")
     sim.cloud.terminate("i-00001", decrement=True)
     sim.run(minutes(2))
-    assert sorted(pod.node_name for pod in sim.pods("logs")) == ["i-00002", "i-00004"]
+    assert sorted(pod.node_name for pod in sim.pods("logs")) == ["node-2", "node-4"]
 
 
 @pytest.mark.parametrize("spec", [{"maxUnavailable": 1}, {"minAvailable": 3}, {"minAvailable": "70%"}])
@@ -100,7 +100,7 @@ def test_an_evicted_pod_holds_its_room_until_it_stops_or_its_grace_ends(unmanage
     sim = unmanaged(bare_pod("slow", timing={"stop-time": "90s"}), nodes={"web": 1})
     sim.run(10)
     sim.cluster.evict(sim.pods()[0], grace_seconds)
-    assert sim.run_until(lambda: not sim.cluster.pods_on("i-00001"))
+    assert sim.run_until(lambda: not sim.cluster.pods_on("node-1"))
     assert sim.agenda.elapsed_seconds == 10 + gone_after
 
 
@@ -120,7 +120,7 @@ def test_a_nomination_reserves_room(unmanaged, ignored, waits):
     sim.faults.nominations_ignored = ignored
     sim.cloud.launch(sim.groups()[0], 1, "token")
     sim.run_until(sim.nodes)
-    sim.cluster.nominate(sim.pods("large")[0], "i-00001")
+    sim.cluster.nominate(sim.pods("large")[0], "node-1")
     sim.run(30)
     assert [pod.name for pod in sim.pending()] == [waits]
 
@@ -136,7 +136,7 @@ def test_a_pod_preempts_only_as_many_lesser_pods_as_it_needs(unmanaged):
 def test_the_pods_of_a_failed_node_are_replaced_after_five_minutes(unmanaged):
     sim = unmanaged(deployment("shop", 2), nodes={"web": 2})
     sim.run(10)
-    sim.cluster.kubelets.fail("i-00001")
+    sim.cluster.kubelets.fail("node-1")
     sim.run(minutes(5) - 1)
     assert ready(sim, "shop") == 1
     sim.run(10)

@@ -37,7 +37,8 @@ def simulated(
     specs = parse_pools({"web": pool()} if pools is None else pools).values()
     zone_names = [REGION + letter for letter in zones]
     groups = [group.empty_group("test") for spec in specs for group in groups_of(spec, zone_names)]
-    sim = Simulation(groups, Settings(**settings), boot_seconds=boot_seconds, seed=seed, observers=observers)
+    settings = Settings(**{"write_status": False} | settings)  # Rendering it would take most of the time.
+    sim = Simulation(groups, settings, boot_seconds=boot_seconds, seed=seed, observers=observers)
     if adopted:
         sim.cloud.protects_new_instances.clear()
     for name, count in (nodes or {}).items():
