@@ -84,7 +84,7 @@ class Api:
     def _open(
         self, method: str, path: str, body: bytes | None, content_type: str, timeout_seconds: float
     ) -> Iterator[BaseHTTPResponse]:
-        # No Accept-Encoding: near the API server, gzip takes longer than the bytes that it saves.
+        # No Accept-Encoding: a large list waits on the server's CPU, and gzip would add to that.
         headers = {"User-Agent": FIELD_MANAGER, "Accept": "application/json", "Content-Type": content_type}
         try:
             response = self._pool.urlopen(

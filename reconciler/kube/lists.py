@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 V = TypeVar("V", bound=Keyed)
 
-READ_BYTES = 2**19
+READ_BYTES = 2**17
 SILENCE_SECONDS = 65  # The server itself gives up on a list after a minute.
 
 # Its quotes keep this out of any string. It can occur deeper inside an item, but a cut there does not parse.
