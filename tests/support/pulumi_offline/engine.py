@@ -42,13 +42,17 @@ class Moto(Child):
         extras = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "PYTHONPATH": str(CHECKOUT)}
         super().__init__(command, folder / "moto.log", loopback_environment() | extras)
 
-    def await_start(self):
+    def __enter__(self):
         deadline = time.monotonic() + START_SECONDS
         while self.alive and time.monotonic() < deadline:
             with suppress(urllib3.exceptions.HTTPError):
-                return self.calls_by("nobody")
+                self.calls_by("nobody")
+                return self
             time.sleep(0.2)
         raise RuntimeError(f"moto did not start:\n{self.log()[-2000:]}")
+
+    def __exit__(self, *_):
+        self.kill()
 
     def client(self, service):
         session = boto3.Session("testing", "testing", region_name=REGION)
@@ -126,14 +130,12 @@ def offline_project(folder, control_plane):
     programs, plugins = tools.bin_folder("pulumi"), folder / "plugins"
     plugins.mkdir()
     with ExitStack() as running:
-        aws = Moto(folder)
-        running.callback(aws.kill)
+        aws = running.enter_context(Moto(folder))
         environment = loopback_environment(aws.url) | OFFLINE
         (binary,) = programs.parent.glob("plugins/**/terraform-provider-aws*")
         provider = running.enter_context(terraform.Provider(binary, folder / "terraform.log", environment))
         for plugin in (AwsPlugin(provider), KubernetesPlugin(control_plane), DockerPlugin()):
             running.enter_context(installed(plugin, plugins))
-        aws.await_start()
         yield Project(_copy_project(folder / "project"), aws, _for_engine(environment, folder, [plugins, programs]))
 
 
