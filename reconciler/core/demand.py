@@ -8,6 +8,8 @@ from math import inf
 from msgspec.structs import replace
 
 from reconciler.core.causes import TERMS
+from reconciler.core.quotas import Quotas
+from reconciler.core.replicas import expected_replicas
 from reconciler.core.situation import Situation
 from reconciler.model.names import CPU, GPU, MEMORY
 from reconciler.model.nodes import Node
@@ -21,6 +23,7 @@ MILLICORES_WORTH_A_GPU = 32_000
 class Demand:
     counts: Counter[Shape] = field(default_factory=Counter)
     pending: dict[Shape, list[Pod]] = field(default_factory=dict)
+    unproven: list[Counter[Shape]] = field(default_factory=list)  # By template. Not part of `counts`.
     displaced: list[Pod] = field(default_factory=list)  # Still on nodes that are certain to go.
     preempting: list[Pod] = field(default_factory=list)  # The scheduler is making room for them.
     next_due_at: float = inf  # When a pod that was too young to count comes of age.
@@ -28,9 +31,16 @@ class Demand:
 
 def gather(situation: Situation) -> Demand:
     demand = Demand()
-    for pod in _waiting(situation, demand):
+    quotas = Quotas(situation.snapshot)
+    expected = expected_replicas(situation, quotas)
+    # Only the scheduler knows whether preempting an expendable pod will do.
+    residents = situation.snapshot.table.census.rows if expected or situation.snapshot.pending else ()
+    awaits_verdict = any(map(situation.is_expendable, residents))
+    for pod in _waiting(situation, demand, awaits_verdict):
         demand.pending.setdefault(pod.shape, []).append(pod)
     demand.counts.update({shape: len(pods) for shape, pods in demand.pending.items()})
+    for shapes, proven in () if awaits_verdict else expected:
+        (demand.counts.update if proven else demand.unproven.append)(shapes)
     for _, node in situation.fleet.removals():
         if node.removal and not TERMS[node.removal.cause].voluntary:
             demand.displaced += needing_room(situation, node)
@@ -66,20 +76,12 @@ def in_order(shapes: Iterable[Shape]) -> list[Shape]:
     return sorted(shapes, key=lambda shape: (-shape.priority, bool(shape.affinity), -bulk(shape)))
 
 
-def _waiting(situation: Situation, demand: Demand) -> Iterator[Pod]:
-    settings, snapshot = situation.settings, situation.snapshot
-    if not snapshot.pending:
-        return
+def _waiting(situation: Situation, demand: Demand, awaits_verdict: bool) -> Iterator[Pod]:
     starting = {node.name for roster in situation.fleet for node in roster.starting}
-    # Only the scheduler knows whether preempting an expendable pod will do.
-    awaits_verdict = any(map(situation.is_expendable, snapshot.table.census.rows))
-    for pod in snapshot.pending.values():
-        shape, handling = pod.shape, pod.handling
-        if shape.daemon or shape.terminating or handling.gated or handling.scheduler not in settings.schedulers:
+    for pod in situation.snapshot.pending.values():
+        if not situation.buys_for(pod.shape, pod.handling) or (awaits_verdict and not pod.unschedulable):
             continue
-        if situation.is_expendable(shape) or (awaits_verdict and not pod.unschedulable):
-            continue
-        delay_seconds = max(settings.new_pod_delay_seconds, handling.scale_up_delay_seconds)
+        delay_seconds = situation.delay_seconds(pod.handling)
         if delay_seconds and situation.now < pod.created_at + delay_seconds:
             demand.next_due_at = min(demand.next_due_at, pod.created_at + delay_seconds)
         elif pod.nominated_node and pod.nominated_node not in starting and _is_preempting(situation, pod):

@@ -57,6 +57,10 @@ class Memory(Struct, kw_only=True):
     lasting: Lasting = field(default_factory=Lasting)
     bookings: Bookings = Bookings()
 
+    # By workload: the replicas missing, when some first were, and when that number last changed.
+    shortfalls: Mapping[str, tuple[int, float, float]] = {}
+    withheld_given: object = None  # What stood when the last purchase for unproven replicas came to nothing.
+
     # Pods that no group can help are not looked at again while the groups offer the same.
     hopeless: Mapping[Shape, Mapping[str, Refusal]] = {}
     hopeless_given: object = None

@@ -12,6 +12,7 @@ from reconciler.core.memory import Bookings
 from reconciler.core.offers import Offer, offers_of
 from reconciler.core.purchase import Purchase, preference
 from reconciler.core.situation import Situation
+from reconciler.core.withholding import withhold
 from reconciler.model.groups import Group
 from reconciler.model.plan import Launch, Obstacle, Refusal, Unplaced
 from reconciler.model.pods import Pod, Shape
@@ -37,17 +38,18 @@ def scale_up(situation: Situation, demand: Demand) -> Growth:
     memory = situation.memory
     if launches := _reach_minimums(situation):
         return Growth(launches, waiting=set(demand.counts))  # The next pass counts these nodes as on their way.
-    if not demand.counts:
+    if not demand.counts and not demand.unproven:
         memory.bookings, memory.hopeless = Bookings(), {}
         return Growth()
     offers = [offer for roster in situation.fleet for offer in offers_of(situation, roster.group)]
     offers.sort(key=lambda offer: offer.group.usd_per_hour)
     refusals = _still_hopeless(situation, demand, offers)
     wanted = {shape: count for shape, count in demand.counts.items() if shape not in refusals}
-    draft = Draft(situation, demand, wanted)
-    draft.settle()
-    if draft.left:
-        draft, purchase = _cheapest(draft, demand, wanted, offers)
+    if hopeful := _with_unproven(situation, demand, wanted, offers):
+        memory.bookings = hopeful.bookings()
+        return _growth(hopeful, demand, {}, {})  # The next pass sees to whatever these nodes leave.
+    draft, purchase = _cheapest(situation, demand, wanted, offers)
+    if purchase:
         refusals |= {shape: purchase.refusals(shape) for shape in draft.left}
     left = {shape: demand.counts[shape] for shape in refusals} | draft.left
     memory.bookings = draft.bookings()
@@ -73,11 +75,27 @@ def launches_for(draft: Draft, pending: Mapping[Shape, list[Pod]], purpose: str)
     ]
 
 
+def _with_unproven(
+    situation: Situation, demand: Demand, wanted: Mapping[Shape, int], offers: Sequence[Offer]
+) -> Draft | None:
+    """Pack the whole burst, and buy the part of that plan which is safe to buy now."""
+    given = wanted, demand.unproven, [roster.size for roster in situation.fleet]
+    if not demand.unproven or given == situation.memory.withheld_given:
+        return None
+    draft, _ = _cheapest(situation, demand, sum(demand.unproven, Counter(wanted)), offers)
+    withhold(draft, demand)
+    situation.memory.withheld_given = None if draft.bought else given
+    return draft if draft.bought else None
+
+
 def _cheapest(
-    draft: Draft, demand: Demand, wanted: Mapping[Shape, int], offers: Sequence[Offer]
-) -> tuple[Draft, Purchase]:
-    """Buy for what is left. If nodes are on their way, see whether loading them afresh needs less."""
-    situation = draft.situation
+    situation: Situation, demand: Demand, wanted: Mapping[Shape, int], offers: Sequence[Offer]
+) -> tuple[Draft, Purchase | None]:
+    """Buy for what does not fit. If nodes are on their way, see whether loading them afresh needs less."""
+    draft = Draft(situation, demand, wanted)
+    draft.settle()
+    if not draft.left:
+        return draft, None
     purchase = Purchase(draft, offers, Limits(situation))
     purchase.run()
     if not (draft.bought and draft.arrivals and packs_at_once(situation.settings.expanders)):
@@ -97,7 +115,7 @@ def _regret(draft: Draft) -> tuple[int, float]:
 def _growth(
     draft: Draft, demand: Demand, left: Mapping[Shape, int], refusals: Mapping[Shape, Mapping[str, Refusal]]
 ) -> Growth:
-    growth = Growth(waiting=set(left))
+    growth = Growth(waiting={*left, *draft.left})
     # The oldest pods get the room that exists, so the newest are the ones left out or bought for.
     pending = {shape: sorted(pods, key=lambda pod: pod.created_at) for shape, pods in demand.pending.items()}
     for shape, count in left.items():

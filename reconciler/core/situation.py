@@ -8,7 +8,7 @@ from reconciler.core.memory import Lasting, Memory
 from reconciler.core.state import Snapshot
 from reconciler.model.groups import Group
 from reconciler.model.plan import Backoff
-from reconciler.model.pods import Shape
+from reconciler.model.pods import Handling, Shape
 from reconciler.model.settings import Settings
 
 T = TypeVar("T")
@@ -32,6 +32,14 @@ class Situation:
 
     def is_expendable(self, shape: Shape) -> bool:
         return shape.priority < self.settings.expendable_below_priority
+
+    def buys_for(self, shape: Shape, handling: Handling) -> bool:
+        ignored = shape.daemon or shape.terminating or handling.gated or self.is_expendable(shape)
+        return not ignored and handling.scheduler in self.settings.schedulers
+
+    def delay_seconds(self, handling: Handling) -> float:
+        """How old a pod must be before it is bought for."""
+        return max(self.settings.new_pod_delay_seconds, handling.scale_up_delay_seconds)
 
 
 def overridden(default: T, by_group: T | None) -> T:

@@ -11,8 +11,11 @@ from reconciler.model.groups import Group
 from reconciler.model.nodes import Node
 from reconciler.model.objects import Budget
 from reconciler.model.pods import Pod, Shape
+from reconciler.model.workloads import ReplicaSet
 
 K = TypeVar("K", bound=Keyed)
+
+NONE_OWNED: dict[str, Any] = {}
 
 
 class Snapshot:
@@ -24,6 +27,8 @@ class Snapshot:
         self.nodes_by_instance: dict[str, Node] = {}
         self.outdated: set[type[Keyed]] = set()
         self.loaded: set[type[Keyed]] = set()
+        self.unreadable: set[type[Keyed]] = set()
+        self._owned: dict[tuple[type, str], dict[str, Any]] = {}
         self._values: dict[type[Keyed], dict[str, Any]] = defaultdict(dict)
         self._group_names_by_instance: dict[str, str] = {}
         self._budgets: dict[str, SelectorIndex[str]] = defaultdict(SelectorIndex)
@@ -34,6 +39,12 @@ class Snapshot:
     def pods_on(self, node_name: str) -> Collection[Pod]:
         row = self.table.rows.get(node_name)
         return () if row is None else self.table.pods[row].values()
+
+    def pods_owned_by(self, uid: str) -> Collection[Pod]:
+        return self._owned.get((Pod, uid), NONE_OWNED).values()
+
+    def replica_sets_of(self, uid: str) -> Collection[ReplicaSet]:
+        return self._owned.get((ReplicaSet, uid), NONE_OWNED).values()
 
     def group_of(self, node: Node) -> Group | None:
         return self.all(Group).get(self._group_names_by_instance.get(node.instance_id, ""))
@@ -56,6 +67,7 @@ class ClusterState(Snapshot):
             changed |= was_outdated or news.kind not in self.loaded
             self.outdated.discard(news.kind)
             self.loaded.add(news.kind)
+            (self.unreadable.add if news.unreadable else self.unreadable.discard)(news.kind)
         return changed
 
     def _merge(self, news: Changed) -> bool:
@@ -83,6 +95,8 @@ class ClusterState(Snapshot):
         return changed
 
     def _index(self, value: Keyed) -> None:
+        if uid := _owner_uid(value):
+            self._owned.setdefault((type(value), uid), {})[value.key] = value
         match value:
             case Pod(node_name=""):
                 self.pending[value.key] = value
@@ -97,6 +111,10 @@ class ClusterState(Snapshot):
                 self._budgets[value.namespace].add(value.key, value.selector)
 
     def _unindex(self, value: Keyed) -> None:
+        if uid := _owner_uid(value):
+            del self._owned[type(value), uid][value.key]
+            if not self._owned[type(value), uid]:
+                del self._owned[type(value), uid]
         match value:
             case Pod(node_name=""):
                 del self.pending[value.key]
@@ -111,6 +129,12 @@ class ClusterState(Snapshot):
                     self._group_names_by_instance.pop(instance.id, None)
             case Budget():
                 self._budgets[value.namespace].discard(value.key, value.selector)
+
+
+def _owner_uid(value: Keyed) -> str:
+    if isinstance(value, Pod):
+        return value.owner.uid if value.owner else ""
+    return value.owner_uid if isinstance(value, ReplicaSet) else ""
 
 
 def _is_older(value: Keyed, held: Keyed) -> bool:

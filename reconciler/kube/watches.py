@@ -145,7 +145,7 @@ class _Watch(threading.Thread):
             warn_once(f"Going without {self.kind.resource}: {error}")
             self._troubles.clear(self.kind.resource)
             if self._told or not self._current:
-                self._replace_all([])
+                self._replace_all([], unreadable=True)
         else:
             if self._current:
                 self._current = False
@@ -167,8 +167,8 @@ class _Watch(threading.Thread):
         self._version, self._listed_before = version, True
         self._replace_all(values)
 
-    def _replace_all(self, values: list[Keyed]) -> None:
-        self._tell(Changed(self.kind.value, values, complete=True))
+    def _replace_all(self, values: list[Keyed], *, unreadable: bool = False) -> None:
+        self._tell(Changed(self.kind.value, values, complete=True, unreadable=unreadable))
         self._told = {value.key: value for value in values}
         self._current = True
 

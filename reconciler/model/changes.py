@@ -18,6 +18,7 @@ class Changed(Struct, frozen=True):
     updated: Sequence[Keyed] = ()
     removed: Sequence[str] = ()
     complete: bool = False  # `updated` is all there is, and the kind is now current.
+    unreadable: bool = False  # The kind is complete, and empty, only because we may not read it.
     echo: bool = False  # The reply to our own write, which must not bring back what has since been deleted.
 
 

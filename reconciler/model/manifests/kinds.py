@@ -7,13 +7,14 @@ import msgspec
 from msgspec import Raw, Struct
 
 from reconciler.model.changes import Keyed
-from reconciler.model.manifests import nodes, objects, pods, stand_ins, storage
+from reconciler.model.manifests import nodes, objects, pods, stand_ins, storage, workloads
 from reconciler.model.manifests.pod_wire import PodObject
 from reconciler.model.manifests.stand_ins import Outline
 from reconciler.model.manifests.wire import Identity, Object, Warn
 from reconciler.model.nodes import Node
 from reconciler.model.objects import AttachLimits, Budget, Claim, DaemonSet, Namespace, Priorities, StorageClass, Volume
 from reconciler.model.pods import Handling, Pod, Shape
+from reconciler.model.workloads import Deployment, Job, Quota, ReplicaSet, ReplicationController, StatefulSet
 
 V = TypeVar("V", bound=Keyed)
 
@@ -68,6 +69,17 @@ KINDS: tuple[Kind[Any], ...] = (
     Kind("StorageClass", "storage.k8s.io/v1", "storageclasses", StorageClass, storage.StorageClassObject,
          storage.read_storage_class),
     Kind("CSINode", "storage.k8s.io/v1", "csinodes", AttachLimits, storage.CsiNodeObject, storage.read_attach_limits),
+    Kind("Deployment", "apps/v1", "deployments", Deployment, workloads.WorkloadObject, workloads.read_deployment,
+         namespaced=True, optional=True),
+    Kind("ReplicaSet", "apps/v1", "replicasets", ReplicaSet, workloads.WorkloadObject, workloads.read_replica_set,
+         namespaced=True, optional=True),
+    Kind("ReplicationController", "v1", "replicationcontrollers", ReplicationController, workloads.ControllerObject,
+         workloads.read_replication_controller, namespaced=True, optional=True),
+    Kind("StatefulSet", "apps/v1", "statefulsets", StatefulSet, workloads.WorkloadObject, workloads.read_stateful_set,
+         namespaced=True, optional=True),
+    Kind("Job", "batch/v1", "jobs", Job, workloads.WorkloadObject, workloads.read_job, namespaced=True, optional=True),
+    Kind("ResourceQuota", "v1", "resourcequotas", Quota, workloads.QuotaObject, workloads.read_quota,
+         namespaced=True, optional=True),
     Kind("ConfigMap", "v1", "configmaps", Priorities, objects.ConfigMapObject, objects.read_priorities,
          stand_ins.priorities, namespaced=True, local=True, optional=True,
          field_selector=f"metadata.name={objects.PRIORITIES_CONFIG_MAP}"),

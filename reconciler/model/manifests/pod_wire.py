@@ -148,6 +148,7 @@ class PodSpec(Wire, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     priority: int | None = None
     priority_class_name: str = ""
+    runtime_class_name: str = ""
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Present, ...] = ()
     termination_grace_period_seconds: int = 30
