@@ -68,7 +68,7 @@ class Scheduler:
         provisioning: set[Claim] = set()
         for pod in queue:
             unbound = self._volumes.unbound(pod)
-            if not provisioning.isdisjoint(unbound):
+            if unbound and not provisioning.isdisjoint(unbound):
                 continue  # The next pass knows the volume's zone.
             if pod.shape not in hopeless and (node_name := layout.schedule(pod.shape, self._nominated(pod))):
                 placed.append((pod, node_name))

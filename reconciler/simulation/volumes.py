@@ -32,6 +32,8 @@ class Volumes:
             self._provision(claim, self._random.choice(self._allowed_zones(storage)))
 
     def unbound(self, pod: Pod) -> list[Claim]:
+        if not pod.shape.claims:
+            return []
         claims = self._store.state.all(Claim)
         return [claims[key] for key in pod.shape.claims if key in claims and not claims[key].volume]
 

@@ -195,7 +195,7 @@ class Workloads:
                 self._pods.delete(current)
 
     def _least_useful(self, pods: list[Pod], how_many: int) -> list[Pod]:
-        """As a ReplicaSet chooses: unbound, then unready, on the node with most of them, much newer, and then by lot."""
+        """As a ReplicaSet chooses: unbound, unready, on the node with most of them, much newer, and then by lot."""
         if how_many <= 0:
             return []
         crowds = Counter(pod.node_name for pod in pods)
