@@ -20,7 +20,7 @@ changes:
           - {name: giant, image: giant, resources: {requests: {memory: 64Gi}}}
   - {at: 14m, delete: giant}
   - {at: 20m, scale: {shop: 6}}
-  - {at: 30m25s, killReconciler: 1m}
+  - {at: 30m45s, killReconciler: 1m}
 ---
 apiVersion: apps/v1
 kind: Deployment
