@@ -150,13 +150,13 @@ def _limits(pod: PodSpec) -> FrozenMap[int]:
 
 
 class QuotaSpec(Wire, frozen=True):
-    hard: Quantities = {}
+    hard: Quantities = FrozenMap()
     scopes: tuple[str, ...] = ()
     scope_selector: Present | None = None
 
 
 class QuotaStatus(Wire, frozen=True):
-    used: Quantities = {}
+    used: Quantities = FrozenMap()
 
 
 class QuotaObject(Object, frozen=True):
