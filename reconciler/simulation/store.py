@@ -11,6 +11,7 @@ from reconciler.model.changes import Changed, Keyed
 from reconciler.model.nodes import Node
 from reconciler.model.objects import AttachLimits, Budget, Claim, DaemonSet, Namespace, Priorities, StorageClass, Volume
 from reconciler.model.pods import Pod
+from reconciler.model.workloads import WORKLOADS, Quota
 
 KINDS: tuple[type[Keyed], ...] = (
     Namespace,
@@ -21,6 +22,8 @@ KINDS: tuple[type[Keyed], ...] = (
     DaemonSet,
     Budget,
     Priorities,
+    Quota,
+    *WORKLOADS.values(),
     Node,
     Pod,
 )

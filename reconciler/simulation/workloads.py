@@ -16,7 +16,8 @@ from reconciler.model.names import NODE_NAME
 from reconciler.model.nodes import Node
 from reconciler.model.objects import Claim, DaemonSet
 from reconciler.model.pods import Owner, Pod, Shape
-from reconciler.model.selectors import Requirement, matches
+from reconciler.model.selectors import Requirement, matches, selector_of
+from reconciler.model.workloads import WORKLOADS
 from reconciler.simulation.pods import Pods, Timing, healthy
 from reconciler.simulation.store import Store
 from reconciler.simulation.volumes import Volumes
@@ -87,6 +88,8 @@ class Workloads:
         self._outdated.add(spec.key)
         if spec.kind == "DaemonSet":
             self._store.put(DaemonSet(key=spec.template.key, shape=spec.template.shape))
+        else:
+            self._publish(spec)
 
     def delete(self, key: str) -> None:
         kind, _, name = key.partition("/")
@@ -94,6 +97,8 @@ class Workloads:
             self._pods.delete(self._store.pods[name])
         if kind == "DaemonSet":
             self._store.remove(DaemonSet, name)
+        if kind in WORKLOADS:
+            self._store.remove(WORKLOADS[kind], name)
         if controller := self._controllers.pop(key, None):
             self._delete(controller.active)
 
@@ -107,6 +112,22 @@ class Workloads:
         for key in sorted(outdated & self._controllers.keys()):
             controller = self._controllers[key]
             syncs.get(controller.spec.kind, self._sync_replicas)(controller)
+
+    def _publish(self, spec: Workload) -> None:
+        """These controllers make their pods at once, so a workload is never short of pods that are about to come."""
+        template = spec.template
+        self._store.put(
+            WORKLOADS[spec.kind](
+                key=template.key,
+                uid=spec.key,
+                wanted=spec.replicas,
+                held=True,
+                selector=selector_of(template.shape.labels),
+                template=template.shape,
+                handling=template.handling,
+                predictable=not spec.claims,
+            )
+        )
 
     def _note_pod(self, before: Pod | None, after: Pod | None) -> None:
         pod = after or before
