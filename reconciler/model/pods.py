@@ -7,6 +7,7 @@ from msgspec import Struct
 from reconciler.model.frozen import FrozenMap
 from reconciler.model.nodes import Taint
 from reconciler.model.selectors import Selector
+from reconciler.model.vertical_sizing import Sizing
 
 
 class Toleration(Struct, frozen=True):
@@ -95,6 +96,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     uid: str
     shape: Shape
     handling: Handling = Handling()
+    sizing: Sizing = Sizing()
     owner: Owner | None = None
     node_name: str = ""
     nominated_node: str = ""

@@ -65,11 +65,17 @@ class Port(Wire, frozen=True):
     host_ip: str = field(default="", name="hostIP")
 
 
+class ResizePolicy(Wire, frozen=True):
+    resource_name: str = ""
+    restart_policy: str = "NotRequired"
+
+
 class Container(Wire, frozen=True):
     name: str = ""
     resources: Resources = field(default_factory=Resources)
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    resize_policy: tuple[ResizePolicy, ...] = ()
 
 
 class EmptyDir(Wire, frozen=True):
@@ -164,10 +170,21 @@ class Granted(Wire, frozen=True):
     requests: Quantities = FrozenMap()
 
 
+class Terminated(Wire, frozen=True):
+    reason: str = ""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class LastState(Wire, frozen=True):
+    terminated: Terminated | None = None
+
+
 class ContainerStatus(Wire, frozen=True):
     name: str = ""
     resources: Granted | None = None
     allocated_resources: Quantities | None = None
+    last_state: LastState = LastState()
 
 
 class PodStatus(Wire, frozen=True):

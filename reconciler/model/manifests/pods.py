@@ -9,6 +9,7 @@ from reconciler.model.manifests.handling import handling_of
 from reconciler.model.manifests.pod_wire import (
     DAEMON_POD,
     ClaimSource,
+    LastState,
     PodMetadata,
     PodObject,
     PodSpec,
@@ -16,11 +17,14 @@ from reconciler.model.manifests.pod_wire import (
     Recipe,
 )
 from reconciler.model.manifests.shapes import shape_of
+from reconciler.model.manifests.vertical_sizing import oom_kills_of, resize_of, sizing_of
 from reconciler.model.manifests.wire import Warn, epoch_seconds, shared, switch
 from reconciler.model.pods import Handling, Owner, Pod, Shape
+from reconciler.model.vertical_sizing import OomKill, Resize, Sizing
 
 FINISHED_PHASES = ("Succeeded", "Failed")
 
+_RESIZE_CONDITIONS = frozenset(("PodResizePending", "PodResizeInProgress"))
 _pack = msgpack.Encoder().encode
 _unpack = msgpack.Decoder(Recipe).decode
 
@@ -29,14 +33,23 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
     metadata, spec, status = pod.metadata, pod.spec, pod.status
     if status.phase in FINISHED_PHASES:
         return None
-    ready = unschedulable = resize_infeasible = False
+    ready = unschedulable = False
+    resize: Resize = ""
     for condition in status.conditions:
         if condition.type == "Ready":
             ready = condition.status == "True"
         elif condition.reason == "Unschedulable":
             unschedulable = condition.type == "PodScheduled" and condition.status == "False"
-        elif condition.reason == "Infeasible":
-            resize_infeasible = condition.type == "PodResizePending"
+        elif condition.type in _RESIZE_CONDITIONS and resize not in ("Deferred", "Infeasible"):
+            resize = resize_of(condition.reason)
+
+    statuses = status.container_statuses + status.init_container_statuses
+    oom_kills: tuple[OomKill, ...] = ()
+    for one in statuses:
+        if one.last_state.terminated:  # Its times would tell the pod from its siblings.
+            oom_kills = oom_kills_of(statuses)
+            statuses = tuple([replace(each, last_state=LastState()) for each in statuses])
+            break
 
     key, owner = metadata.key, _controller(metadata)
     daemon = metadata.annotations.mirror is not None or (owner is not None and owner.kind == "DaemonSet")
@@ -47,10 +60,10 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
         _like_its_siblings(spec, metadata.name, bound_daemon=daemon and bool(spec.node_name)),
         daemon,
         metadata.deletion_timestamp is not None,
-        status.container_statuses + status.init_container_statuses,
-        resize_infeasible,
+        statuses,
+        resize == "Infeasible",
     )
-    shape, handling, problems = _cook(_pack(recipe))
+    shape, handling, sizing, problems = _cook(_pack(recipe))
     for problem in problems:
         # Naming the controller makes it one warning for all its pods.
         warn(f"Pods of {owner.kind} {metadata.namespace}/{owner.name}: {problem}" if owner else f"Pod {key}: {problem}")
@@ -59,6 +72,7 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
         uid=metadata.uid or key,
         shape=shape,
         handling=handling,
+        sizing=replace(sizing, resize=resize, oom_kills=oom_kills) if resize or oom_kills else sizing,
         owner=owner,
         node_name=shared(spec.node_name),
         nominated_node=status.nominated_node_name,
@@ -72,7 +86,7 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
 def template_traits(template: PodObject, namespace: str, warn: Warn, *, daemon: bool = False) -> tuple[Shape, Handling]:
     metadata = template.metadata
     spec = _like_its_siblings(template.spec, "", bound_daemon=False)
-    shape, handling, problems = _cook(_pack(Recipe(namespace, metadata.labels, metadata.annotations, spec, daemon)))
+    shape, handling, _, problems = _cook(_pack(Recipe(namespace, metadata.labels, metadata.annotations, spec, daemon)))
     for problem in problems:
         warn(problem)
     return shape, handling
@@ -106,10 +120,11 @@ def _as_claim(ephemeral: PodVolume, pod_name: str) -> PodVolume:
 
 
 @lru_cache(maxsize=16_384)
-def _cook(packed_recipe: bytes) -> tuple[Shape, Handling, tuple[str, ...]]:
+def _cook(packed_recipe: bytes) -> tuple[Shape, Handling, Sizing, tuple[str, ...]]:
     """Takes bytes because packing a recipe is several times quicker than hashing its parts."""
     recipe = _unpack(packed_recipe)
     problems: list[str] = []
     if switch(DAEMON_POD, recipe.annotations.daemon_pod, if_malformed=False, warn=problems.append):
         recipe = replace(recipe, daemon=True)
-    return shared(shape_of(recipe)), shared(handling_of(recipe, problems.append)), tuple(problems)
+    handling = shared(handling_of(recipe, problems.append))
+    return shared(shape_of(recipe)), handling, sizing_of(recipe.spec), tuple(problems)
