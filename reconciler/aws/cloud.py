@@ -12,8 +12,10 @@ from reconciler.aws.discovery import Discovery
 from reconciler.aws.failures import UNKNOWN_CODE, latest_failure
 from reconciler.aws.groups import GroupReader
 from reconciler.aws.prices import Prices
+from reconciler.aws.tagging import set_tags
 from reconciler.control.ports import Launched
 from reconciler.model.groups import Group, LaunchFailure
+from reconciler.model.lifecycle import HOOK_NAME, REPORT_TAG, Report
 from reconciler.model.machines import Machine
 
 _GROUPS_PER_CALL = 100
@@ -81,6 +83,18 @@ class AwsCloud:
                 InstanceIds=batch,
                 ProtectedFromScaleIn=protected,
             )
+
+    def let_go(self, group: str, instance_id: str) -> None:
+        self._api.send(
+            "autoscaling:CompleteLifecycleAction",
+            AutoScalingGroupName=group,
+            InstanceId=instance_id,
+            LifecycleHookName=HOOK_NAME,
+            LifecycleActionResult="CONTINUE",
+        )
+
+    def report(self, group: str, report: Report) -> None:
+        set_tags(self._api, group, {REPORT_TAG: str(report)})
 
     def launch_failure(self, group: str, since: float) -> LaunchFailure | None:
         return latest_failure(self._api, group, since)

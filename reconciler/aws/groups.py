@@ -135,6 +135,7 @@ def _translate(facts: _Facts) -> tuple[Group, tuple[str, ...]]:
                 state=_state(member.lifecycle_state),
                 protected=member.protected_from_scale_in,
                 outdated=sure and _is_outdated(member, versions, types),
+                held=member.lifecycle_state == "Terminating:Wait",
             )
             for member in description.instances
         ),

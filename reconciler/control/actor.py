@@ -14,7 +14,7 @@ from reconciler.core.state import Snapshot
 from reconciler.model.changes import Changed, News
 from reconciler.model.groups import Group
 from reconciler.model.nodes import Node, Phase, Removal
-from reconciler.model.plan import Action, Evict, Launch, Mark, Nominate, Terminate, Withdraw
+from reconciler.model.plan import Action, Evict, Launch, LetGo, Mark, Nominate, Terminate, Withdraw
 from reconciler.model.settings import Settings
 
 KUBERNETES_CALLS_AT_ONCE = 4
@@ -74,7 +74,7 @@ class Actor:
             self._resizer.ask(action.group, action.count)
         else:
             self._resting_until[_subject(action)] = inf
-        if isinstance(action, Launch | Withdraw | Terminate):
+        if isinstance(action, Launch | Withdraw | Terminate | LetGo):
             self._lanes.add((Group, action.group), lambda: self._run(action))
         else:
             self._lanes.add(type(action), lambda: self._run(action), KUBERNETES_CALLS_AT_ONCE)
@@ -98,6 +98,8 @@ class Actor:
                 self._resizer.withdraw(action.group)
             case Terminate():
                 self._terminate(action)
+            case LetGo():
+                self._resizer.let_go(action.group, action.instance_id)
             case Mark():
                 self._mark(action.node, action.removal)
             case Evict():
@@ -148,7 +150,7 @@ def _subject(action: Action) -> Hashable:
             return type(action), action.group
         case Mark():
             return action.node.instance_id
-        case Terminate():
+        case Terminate() | LetGo():
             return action.instance_id
         case Evict() | Nominate():
             return type(action), action.pod.uid

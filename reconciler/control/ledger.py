@@ -20,6 +20,7 @@ class Account:
     asked: int = 0  # Launches that are under way.
     launched: dict[Instance, float] = field(default_factory=dict)
     terminated: dict[str, tuple[float, bool]] = field(default_factory=dict)  # When, and whether with a decrement.
+    let_go: dict[str, float] = field(default_factory=dict)
     written_desired: int = 0
     written_at: float | None = None
 
@@ -30,8 +31,9 @@ class Account:
         instances = [*self.read.instances, *unseen]
         going = {each.id for each in instances if each.id in self.terminated and each.state == "live"}
         desired = self.read.desired + len(unseen) - sum(self.terminated[each][1] for each in going)
-        if not unseen and not going:
+        if not unseen and not going and not self.let_go:
             return self.read
+        instances = [replace(each, held=False) if each.id in self.let_go else each for each in instances]
         instances = [replace(each, state="leaving") if each.id in going else each for each in instances]
         return replace(self.read, desired=desired, instances=tuple(instances))
 
@@ -39,6 +41,11 @@ class Account:
         """Errs high, since a desired capacity that is set too low kills a node."""
         group = self.described()
         return group if self.written_at is None else replace(group, desired=max(group.desired, self.written_desired))
+
+    def planned(self) -> Group:
+        """With the launches under way, which come on top of any surplus."""
+        group = self.settled()
+        return replace(group, desired=max(group.desired, len(group.live)) + self.asked) if self.asked else group
 
     def wrote(self, desired: int, now: float) -> None:
         self.written_desired, self.written_at = desired, now
@@ -48,6 +55,7 @@ class Account:
         shown_before = began_at - READ_LAG_SECONDS
         self.launched = {instance: at for instance, at in self.launched.items() if at > shown_before}
         self.terminated = {each: entry for each, entry in self.terminated.items() if entry[0] > shown_before}
+        self.let_go = {each: at for each, at in self.let_go.items() if at > shown_before}
         if self.written_at is not None and self.written_at <= shown_before:
             self.written_at = None
 
@@ -90,8 +98,7 @@ class Ledger:
     def news(self) -> Changed:
         with self._lock:
             changed, self._changed = sorted(self._changed), set()
-            accounts = [self._accounts[name] for name in changed if name in self._accounts]
-            groups = [replace(group := each.settled(), desired=group.desired + each.asked) for each in accounts]
+            groups = [self._accounts[name].planned() for name in changed if name in self._accounts]
             return Changed(Group, groups, [name for name in changed if name not in self._accounts])
 
 

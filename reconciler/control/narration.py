@@ -9,6 +9,7 @@ from reconciler.model.plan import (
     Evict,
     Kept,
     Launch,
+    LetGo,
     Mark,
     Nominate,
     Refusal,
@@ -28,7 +29,10 @@ CAUSES = {
     Cause.CONSOLIDATION: "its pods can run for less elsewhere",
     Cause.ROLLOUT: "it is out of date",
     Cause.REQUESTED: "its removal was requested",
+    Cause.RESIZED: "its pool has more nodes than it may",
     Cause.RETIRED: "its group is being deleted",
+    Cause.MAINTENANCE: "AWS has scheduled maintenance for it",
+    Cause.FORCED: "its group is being deleted by force",
     Cause.INTERRUPTED: "AWS is taking it back",
     Cause.SHRUNK: "its group was made smaller",
     Cause.DEAD: "it has been unready for too long",
@@ -57,6 +61,8 @@ def describe(outcome: Outcome) -> str | None:
             return f"Evicted {action.pod.key} from {action.pod.node_name}"
         case Terminate():
             return f"Terminated {_instance(action)}: {CAUSES[action.cause]}"
+        case LetGo():
+            return f"Let {action.instance_id} in {action.group} past its termination hook"
 
 
 def describe_setback(setback: Setback) -> str:
@@ -116,7 +122,7 @@ def _describe_mark(mark: Mark) -> str | None:
     return f"{doing} {mark.node.name}: {CAUSES[mark.removal.cause]}{_aside(mark.why)}"
 
 
-def _attempt(action: Launch | Withdraw | Mark | Evict | Terminate) -> str:
+def _attempt(action: Launch | Withdraw | Mark | Evict | Terminate | LetGo) -> str:
     match action:
         case Launch():
             return f"grow {action.group}"
@@ -128,6 +134,8 @@ def _attempt(action: Launch | Withdraw | Mark | Evict | Terminate) -> str:
             return f"evict {action.pod.key} from {action.pod.node_name}"
         case Terminate():
             return f"terminate {_instance(action)}"
+        case LetGo():
+            return f"let {action.instance_id} in {action.group} past its termination hook"
 
 
 def _instance(action: Terminate) -> str:

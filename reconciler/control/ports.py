@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from reconciler.model.groups import Group, LaunchFailure
+from reconciler.model.lifecycle import Report
 from reconciler.model.nodes import Node, Removal
 from reconciler.model.pods import Pod
 
@@ -46,6 +47,12 @@ class Cloud(Protocol):
         """Sent exactly once, whatever the answer."""
 
     def protect(self, group: str, instance_ids: Sequence[str], *, protected: bool) -> None: ...
+
+    def let_go(self, group: str, instance_id: str) -> None:
+        """Complete our termination hook."""
+
+    def report(self, group: str, report: Report) -> None:
+        """Tell the guard of a retiring group how its drain stands."""
 
     def launch_failure(self, group: str, since: float) -> LaunchFailure | None:
         """The group's latest attempt to launch, if that failed and began after `since`."""

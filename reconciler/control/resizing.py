@@ -99,6 +99,11 @@ class Resizer:
             raise
         self._note_termination(name, instance_id, decrement, desired - decrement)
 
+    def let_go(self, name: str, instance_id: str) -> None:
+        self._cloud.let_go(name, instance_id)
+        with self._ledger.account(name) as account:
+            account.let_go[instance_id] = self._clock()
+
     def _note_termination(self, name: str, instance_id: str, decrement: bool, desired: int) -> None:
         with self._ledger.account(name) as account:
             account.terminated[instance_id] = self._clock(), decrement

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from reconciler.core.causes import TERMS
 from reconciler.core.situation import Situation
-from reconciler.model.nodes import Node
+from reconciler.model.nodes import Cause, Node
 from reconciler.model.objects import Budget
 from reconciler.model.plan import Hold, Kept
 from reconciler.model.pods import Pod
@@ -22,6 +23,12 @@ def blockers(situation: Situation, node: Node) -> Iterator[Kept]:
         yield Kept(Hold.PROTECTED, "it is annotated to stay")
     for pod in evictable(situation, node):
         yield from _pod_blockers(situation, pod)
+
+
+def obstacle(situation: Situation, node: Node, cause: Cause) -> Kept | None:
+    """The first blocker that counts against this cause."""
+    kept_by = TERMS[cause].kept_by
+    return next((kept for kept in blockers(situation, node) if kept.hold in kept_by), None) if kept_by else None
 
 
 def spent_budget(situation: Situation, pod: Pod, taken: dict[str, int] | None = None) -> Kept | None:

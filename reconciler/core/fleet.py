@@ -1,14 +1,16 @@
 """Sorts the instances of each group by how far they have come: asked for, joining, serving or going."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from reconciler.core.causes import TERMS
 from reconciler.core.memory import Lasting
+from reconciler.core.pool_bounds import with_pool_bounds
 from reconciler.core.state import Snapshot
 from reconciler.model.groups import Group
 from reconciler.model.names import GPU, ZONE
-from reconciler.model.nodes import Node, Taint
+from reconciler.model.nodes import Cause, Node, Phase, Taint
 from reconciler.model.plan import NodeCounts
 from reconciler.model.settings import Settings
 
@@ -35,6 +37,9 @@ class Roster:
     departed: list[Node] = field(default_factory=list)  # AWS is terminating the instance.
     joining: list[str] = field(default_factory=list)  # Instances with no node yet.
     overdue: list[str] = field(default_factory=list)
+    held: set[str] = field(default_factory=set)  # Instances that wait at our termination hook.
+    outdated: set[str] = field(default_factory=set)  # Instances.
+    avoided: bool = False  # AWS is taking its spot capacity back, so it is bought from only as a last resort.
     stuck: bool = False  # Its unfilled launches have failed, and are not to be counted on.
 
     @property
@@ -55,8 +60,40 @@ class Roster:
     def staying(self) -> int:
         return self.live - len(self.removing) - len(self.overdue) + (0 if self.stuck else self.unfilled)
 
+    @property
+    def coming(self) -> int:
+        """Nodes that are yet to be Ready."""
+        return self.expected + len(self.starting)
+
+    @property
+    def still_counted(self) -> int:
+        """Marked nodes that a minimum size is not to replace: they may yet stay, or have their own replacements."""
+        causes = [node.removal.cause for node in self.removing if node.removal and TERMS[node.removal.cause].voluntary]
+        return len(causes) + len(self.unreplaced())
+
+    @property
+    def off_limits(self) -> str:
+        """Why none of its nodes may be removed to save money."""
+        if self.group.policy.retiring:
+            return "its group is being deleted"
+        return "a rollout is adding nodes to its group" if self.unreplaced() else ""
+
+    def unreplaced(self) -> list[Node]:
+        """The nodes of a rollout for which no new node is Ready yet."""
+        marks = sorted(
+            (node.removal.group_size, node.removal.since, node.name, node)
+            for node in self.removing
+            if node.removal and (node.removal.cause, node.removal.phase) == (Cause.ROLLOUT, Phase.MAKING_ROOM)
+        )
+        if marks and any(node.instance_id not in self.outdated for node in self.ready):
+            short = marks[-1][0] - len(self.ready)
+            marks = marks[-short:] if short > 0 else []
+        return [node for *_, node in marks]
+
     def zones(self) -> Counter[str]:
         """Where the nodes that are staying are."""
+        if self.group.policy.retiring:
+            return Counter()
         if len(self.group.zones) == 1:
             return Counter({self.group.zones[0]: self.staying})
         return Counter(node.labels.get(ZONE, "") for node in (*self.ready, *self.starting, *self.unready))
@@ -84,6 +121,41 @@ class Fleet:
     def removals(self) -> Iterator[tuple[Roster, Node]]:
         return ((roster, node) for roster in self for node in roster.removing)
 
+    def pools(self) -> dict[str, list[Roster]]:
+        pools = defaultdict(list)
+        for roster in self:
+            pools[roster.group.policy.pool].append(roster)
+        return pools
+
+    def displaced(self) -> Iterator[Node]:
+        """The nodes whose pods are certain to need room elsewhere."""
+        for roster in self:
+            yield from roster.departed
+            if roster.removing:
+                unreplaced = {node.name for node in roster.unreplaced()}
+                for node in roster.removing:
+                    if node.removal and not TERMS[node.removal.cause].voluntary and node.name not in unreplaced:
+                        yield node
+
+    def closed(self) -> Iterator[Node]:
+        """The nodes whose room is not to be counted on."""
+        yield from (node for node in self.foreign if not node.ready or node.malformed or node.removal)
+        for roster in self:
+            yield from (*roster.starting, *roster.unready, *roster.removing)
+            if _is_emptying(roster):
+                yield from roster.ready
+
+    def vanishing(self) -> Iterator[Node]:
+        """The nodes to plan without, even as topology domains. A zone that a pool leaves would hold every spread."""
+        for roster in self:
+            yield from roster.departed
+            if _is_emptying(roster) and not self._keeps_zone(roster.group):
+                yield from (*roster.ready, *roster.starting, *roster.unready, *roster.removing)
+
+    def _keeps_zone(self, group: Group) -> bool:
+        siblings = (other.group for other in self if other.group.policy.pool == group.policy.pool)
+        return any(not other.policy.retiring and group.zones[0] in other.zones for other in siblings)
+
     def counts(self) -> NodeCounts:
         ready = sum(node.ready for node in self.foreign)
         total = NodeCounts(ready=ready, unready=len(self.foreign) - ready)
@@ -95,11 +167,15 @@ class Fleet:
 
 def survey(snapshot: Snapshot, lasting: Lasting, settings: Settings, now: float) -> Fleet:
     foreign = dict(snapshot.all(Node))
-    rosters = {name: Roster(group) for name, group in sorted(snapshot.all(Group).items())}
+    rosters = {group.name: Roster(group) for group in with_pool_bounds(snapshot.all(Group))}
     for roster in rosters.values():
         for instance in roster.group.instances:
             node = snapshot.nodes_by_instance.get(instance.id)
             roster.live += instance.state == "live"
+            if instance.outdated:
+                roster.outdated.add(instance.id)
+            if instance.held and roster.group.policy.declared:
+                roster.held.add(instance.id)
             if node is None and instance.state == "live":
                 waited_seconds = now - lasting.unjoined_since.get(instance.id, now)
                 (roster.overdue if waited_seconds >= settings.provision_seconds else roster.joining).append(instance.id)
@@ -108,6 +184,10 @@ def survey(snapshot: Snapshot, lasting: Lasting, settings: Settings, now: float)
                 gone = instance.state == "leaving"
                 (roster.departed if gone else _list_for(node, roster, snapshot, settings, now)).append(node)
     return Fleet(rosters, list(foreign.values()))
+
+
+def _is_emptying(roster: Roster) -> bool:
+    return roster.group.policy.retiring in ("drain", "force")
 
 
 def _list_for(node: Node, roster: Roster, snapshot: Snapshot, settings: Settings, now: float) -> list[Node]:

@@ -7,6 +7,7 @@ from reconciler.model.groups import Group, LaunchFailure
 from reconciler.model.plan import Backoff, Setback, Withdraw
 from reconciler.model.quantities import format_duration
 
+TIMEOUT = "Timeout"
 QUICK_TRIES = 3
 QUICK_RETRY_SECONDS = 10
 
@@ -24,6 +25,8 @@ def track_launches(situation: Situation) -> list[Setback]:
     for name, since in lasting.unfilled_since.items():
         if backoff := lasting.backoffs.get(name):
             situation.fleet.rosters[name].stuck = now < backoff.until or backoff.failed_at >= since
+    for roster in situation.fleet:
+        roster.stuck |= bool(roster.group.policy.retiring and roster.unfilled)
     return setbacks
 
 
@@ -64,14 +67,15 @@ def _new_setback(situation: Situation, roster: Roster) -> Setback | None:
         return Setback(group=group.name, backoff=_backoff(situation, group, failure.code, failure.message))
     if any(known_until <= deadline <= now for deadline in _deadlines(situation, roster)):
         message = f"no node joined within {format_duration(situation.settings.provision_seconds)}"
-        return Setback(group=group.name, backoff=_backoff(situation, group, "Timeout", message), timed_out=True)
+        return Setback(group=group.name, backoff=_backoff(situation, group, TIMEOUT, message), timed_out=True)
     return None
 
 
 def _deadlines(situation: Situation, roster: Roster) -> list[float]:
     lasting = situation.lasting
     began = [lasting.unjoined_since[instance] for instance in roster.overdue]
-    began += [node.created_at for node in roster.unready if never_served(node, situation.snapshot)]
+    # One that is Ready and still counts as unready has not finished starting: its GPUs may never have shown.
+    began += [node.created_at for node in roster.unready if node.ready or never_served(node, situation.snapshot)]
     if roster.unfilled:
         began.append(lasting.unfilled_since[roster.group.name])
     return [since + situation.settings.provision_seconds for since in began]

@@ -5,7 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reconciler.model.lifecycle import Retirement
 from reconciler.model.nodes import Taint
+
+MANAGED_LABEL = "eks.amazonaws.com/nodegroup"  # Also the key of the taint with which EKS closes a node.
 
 Market = Literal["on-demand", "spot"]
 TypeOrder = Literal["cheapest", "listed"]
@@ -33,6 +36,9 @@ class Policy(Struct, frozen=True, kw_only=True):
     pool_min_nodes: int = 0
     pool_max_nodes: int | None = None
     autoscaling: bool = True
+    pool_size: int | None = None  # Set by hand. It counts only while autoscaling is off.
+    rollout: bool | None = None  # Whether outdated nodes are replaced. By default, only if it is declared.
+    retiring: Retirement | None = None
     type_order: TypeOrder = "cheapest"
     type_rank: int = 0  # Where its first instance type stands in the pool's list.
     retry: RetryPolicy = "incremental"
@@ -60,6 +66,7 @@ class Instance(Struct, frozen=True, kw_only=True):
     state: Literal["live", "leaving", "aside"] = "live"  # Aside: in standby, quarantined or warm.
     protected: bool = False  # From scale-in.
     outdated: bool = False  # Launched from another template version, or of a type no longer listed.
+    held: bool = False  # It is leaving, and waits at a termination hook.
 
 
 class Group(Struct, frozen=True, kw_only=True):
@@ -83,6 +90,12 @@ class Group(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return self.name
+
+    @property
+    def rolls(self) -> bool:
+        """Whether we replace its outdated nodes. EKS does that itself for a managed node group."""
+        wanted = self.policy.declared if self.policy.rollout is None else self.policy.rollout
+        return wanted and not self.policy.retiring and MANAGED_LABEL not in self.template.labels
 
     @property
     def live(self) -> list[Instance]:

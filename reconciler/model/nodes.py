@@ -22,7 +22,10 @@ class Cause(StrEnum):
     CONSOLIDATION = "consolidation"
     ROLLOUT = "rollout"
     REQUESTED = "requested"
+    RESIZED = "resized"
     RETIRED = "retired"
+    MAINTENANCE = "maintenance"
+    FORCED = "forced"
     INTERRUPTED = "interrupted"
     SHRUNK = "shrunk"
     DEAD = "dead"
@@ -35,10 +38,11 @@ class Phase(StrEnum):
     TERMINATING = "terminating"  # Written before AWS is called, so that nobody calls twice.
 
 
-class Removal(Struct, frozen=True, kw_only=True):
+class Removal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cause: Cause
     phase: Phase
     since: float  # When this phase began. Like every time in the model, in seconds since the epoch.
+    group_size: int = 0  # Of a rollout: how many nodes its group is to have without this one.
 
 
 class Node(Struct, frozen=True, kw_only=True):

@@ -14,8 +14,18 @@ READ_ACTIONS = (
 
 # These act on one group, so a policy can limit them by its tags.
 GROUP_ACTIONS = (
+    "autoscaling:CompleteLifecycleAction",
     "autoscaling:LaunchInstances",
     "autoscaling:SetDesiredCapacity",
     "autoscaling:SetInstanceProtection",
     "autoscaling:TerminateInstanceInAutoScalingGroup",
 )
+
+# The same, and also by `aws:TagKeys`: the reconciler writes no tag but `lifecycle.REPORT_TAG`.
+REPORT_ACTIONS = ("autoscaling:CreateOrUpdateTags",)
+
+# These act on the interruption queue.
+QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage")
+
+# Not the reconciler's: whoever runs `tidepool pool` needs these, and the first of READ_ACTIONS.
+OPERATOR_ACTIONS = ("autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags")

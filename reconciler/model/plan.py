@@ -43,12 +43,19 @@ class Terminate(Struct, frozen=True, kw_only=True):
     cause: Cause
 
 
+class LetGo(Struct, frozen=True, kw_only=True):
+    """Let an instance past its termination hook."""
+
+    group: str
+    instance_id: str
+
+
 class Nominate(Struct, frozen=True, kw_only=True):
     pod: Pod
     node_name: str  # Empty to withdraw the nomination.
 
 
-Action = Launch | Withdraw | Mark | Evict | Terminate | Nominate
+Action = Launch | Withdraw | Mark | Evict | Terminate | LetGo | Nominate
 
 
 class Obstacle(StrEnum):
@@ -104,6 +111,8 @@ class Hold(StrEnum):
     UNHEALTHY_CLUSTER = "unhealthy-cluster"
     STALE_DATA = "stale-data"
     QUEUED = "queued"  # As many nodes as may go at once are going.
+    MAKING_ROOM = "making-room"  # Nodes for its pods are on their way.
+    HALTED = "halted"  # The node that is to replace it cannot be had.
 
 
 class Kept(Struct, frozen=True):
@@ -157,6 +166,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     setbacks: tuple[Setback, ...] = ()
     unplaced: tuple[Unplaced, ...] = ()
     kept: Mapping[str, Kept] = {}  # By node, for every node of our groups that is staying or whose removal waits.
+    leaving: Mapping[str, Cause] = {}  # The nodes that have to go, whether or not their turn has come.
     cluster: Standing
     groups: Mapping[str, Standing] = {}
     cooling_down: bool = False
