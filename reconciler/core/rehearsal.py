@@ -1,6 +1,6 @@
 """Plays a drain through against a model of the scheduler before it happens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from reconciler.core.demand import Demand, bulk, needing_room, successor
@@ -10,6 +10,12 @@ from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
+
+WAVE_SHARE = 0.85  # The pods of a wave are scheduled in any order, so they must be of about one size.
+
+
+def same_wave(largest: Shape, other: Shape) -> bool:
+    return bulk(other) >= bulk(largest) * WAVE_SHARE
 
 
 class Rehearsal:
@@ -33,23 +39,40 @@ class Rehearsal:
         return layout
 
     def drain(self, nodes: Sequence[Node]) -> Pod | None:
-        """Move their pods, largest first. If one is stranded, undo it all and return that pod."""
+        """Move their pods in waves, largest first. If one is stranded, undo it all and return that pod."""
         layout = self.layout
         rows = [layout.rows[node.name] for node in nodes]
         accepted = layout.accepts[rows]
         layout.accepts[rows] = False
-        pods = [pod for node in nodes for pod in needing_room(self._situation, node)]
         moves: list[tuple[Shape, str, int]] = []
-        for pod in sorted(pods, key=lambda pod: (-bulk(pod.shape), pod.key)):
-            self.work += 1
-            layout.place(pod.shape, layout.rows[pod.node_name], -1)
-            moves.append((pod.shape, pod.node_name, -1))
-            home = layout.schedule(successor(pod))
-            if home is None:
+        for wave in _waves(pod for node in nodes for pod in needing_room(self._situation, node)):
+            if stranded := self._move(wave, moves):
                 for shape, name, count in moves:
                     layout.place(shape, layout.rows[name], -count)
                 layout.accepts[rows] = accepted
-                return pod
-            moves.append((successor(pod), home, 1))
+                return stranded
         self.awaited.update(name for _, name, count in moves if count > 0)
         return None
+
+    def _move(self, wave: Sequence[Pod], moves: list[tuple[Shape, str, int]]) -> Pod | None:
+        """Evictions outrun the controllers, so the whole wave is gone before its first replacement comes."""
+        layout = self.layout
+        for pod in wave:
+            layout.place(pod.shape, layout.rows[pod.node_name], -1)
+            moves.append((pod.shape, pod.node_name, -1))
+        for pod in wave:
+            self.work += 1
+            home = layout.schedule(successor(pod))
+            if home is None:
+                return pod
+            moves.append((successor(pod), home, 1))
+        return None
+
+
+def _waves(pods: Iterable[Pod]) -> list[list[Pod]]:
+    waves: list[list[Pod]] = []
+    for pod in sorted(pods, key=lambda pod: (-bulk(pod.shape), pod.key)):
+        if not (waves and same_wave(waves[-1][0].shape, pod.shape)):
+            waves.append([])
+        waves[-1].append(pod)
+    return waves
