@@ -13,7 +13,7 @@ from components.component import Component
 from components.eks import EksCluster
 from components.iam import POD_IDENTITY, ServiceRole, policy_document
 from components.reconciler_image import build_image, find_source
-from components.reconciler_pod import LABELS, NAME, NAMESPACE
+from components.reconciler_pod import LABELS, NAME, NAMESPACE, REPLICAS
 from components.specs import AutoscalerSpec
 from reconciler.model import rbac
 from reconciler.model.flags import parse_command_line
@@ -33,7 +33,10 @@ class Autoscaler(Component):
         cluster: EksCluster,
         spec: AutoscalerSpec | None = None,
         opts: pulumi.ResourceOptions | None = None,
+        *,
+        sure_zones: int = 1,
     ) -> None:
+        """`sure_zones` is how many zones are certain to have a node for it."""
         spec = spec or AutoscalerSpec()
         source = "" if spec.image else find_source(spec.source)
         cluster.check_takes_autoscaler()
@@ -49,7 +52,7 @@ class Autoscaler(Component):
 
         # A pod gets AWS credentials only if its identity exists when it is created.
         rights = [*self._kubernetes_rights(configuration.options), self._aws_identity()]
-        pod = reconciler_pod.pod_spec(spec, self.image, architecture, arguments, cluster.region)
+        pod = reconciler_pod.pod_spec(spec, self.image, architecture, arguments, cluster.region, sure_zones)
         self.deployment = self._deployment(pod, after=[*rights, *cluster.before_pods])
         self.register_outputs({"image": self.image})
 
@@ -68,7 +71,7 @@ class Autoscaler(Component):
             self.prefix,
             metadata=_metadata(),
             spec={
-                "replicas": 2,
+                "replicas": REPLICAS,
                 "selector": {"match_labels": LABELS},
                 # No surge, which on full nodes would wait for a reconciler to buy room.
                 "strategy": {"rolling_update": {"max_surge": 0, "max_unavailable": 1}},

@@ -135,12 +135,14 @@ class Cluster(EksCluster):
         )
 
     def _autoscaler(self, spec: AutoscalerSpec, system: PoolSpec) -> Autoscaler:
-        if not spec.node_selector:
-            architecture = system.machines[0].architecture
-            if spec.architecture not in (None, architecture):
-                raise ConfigError("autoscaler.architecture", f"the system pool is {architecture}; remove this")
-            spec = structs.replace(spec, node_selector={POOL_LABEL: SYSTEM_POOL}, architecture=architecture)
-        return Autoscaler(f"{self.prefix}-autoscaler", self, spec, self.child())
+        name = f"{self.prefix}-autoscaler"
+        if spec.node_selector:
+            return Autoscaler(name, self, spec, self.child())
+        architecture = system.machines[0].architecture
+        if spec.architecture not in (None, architecture):
+            raise ConfigError("autoscaler.architecture", f"the system pool is {architecture}; remove this")
+        spec = structs.replace(spec, node_selector={POOL_LABEL: SYSTEM_POOL}, architecture=architecture)
+        return Autoscaler(name, self, spec, self.child(), sure_zones=len(self.pools[SYSTEM_POOL].zones_never_empty))
 
 
 def _check_subnets(subnets: Subnets) -> None:

@@ -39,6 +39,7 @@ class NodePool(Component):
         super().__init__("NodePool", name, opts)
         self._cluster, self._spec = cluster, spec
         planned = plan_groups(cluster.name, spec, cluster.subnets.zones, self.lookup)
+        self.zones_never_empty = {group.zone for group in planned if group.min_size}
         flavours = sorted({flavour_of(group.machine) for group in planned})
         self._image_ids = {flavour: image_id(self, cluster, spec, flavour) for flavour in flavours}
         self._disk_key_arn = self._granted_disk_key() if spec.kms_key else None

@@ -14,6 +14,7 @@ from reconciler.model.options import Options
 NAME = "tidepool"
 NAMESPACE = Options().namespace
 LABELS = {"app.kubernetes.io/name": NAME}
+REPLICAS = 2
 _USER = 65532  # As in the Dockerfile.
 
 # How Tidepool, managed node groups, Karpenter and eksctl each label a spot node.
@@ -31,6 +32,7 @@ def pod_spec(
     architecture: str | None,
     arguments: Sequence[str],
     region: pulumi.Input[str],
+    sure_zones: int,
 ) -> k8s.core.v1.PodSpecArgsDict:
     platform = {"kubernetes.io/os": "linux"} | ({"kubernetes.io/arch": architecture} if architecture else {})
     not_spot: list[k8s.core.v1.NodeSelectorRequirementArgsDict] = [
@@ -53,7 +55,8 @@ def pod_spec(
                 "topology_key": ZONE,
                 "max_skew": 1,
                 "when_unsatisfiable": "DoNotSchedule",
-                "node_taints_policy": "Honor",  # So that a zone that is down does not keep a replica waiting.
+                "min_domains": min(sure_zones, REPLICAS),  # Or both would land on whichever node joins first.
+                "node_taints_policy": "Honor",  # A zone with only nodes that it cannot use does not count.
                 "label_selector": {"match_labels": LABELS},
             }
         ],

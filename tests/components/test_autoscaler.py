@@ -78,6 +78,11 @@ def test_it_runs_unprivileged_watched_and_protected(cluster_stack):
     assert (budget["selector"], budget["maxUnavailable"]) == (cluster_stack.one("Deployment")["spec"]["selector"], 1)
 
 
+def test_a_replica_waits_for_a_second_zone_only_where_one_is_sure_to_come(cluster_stack, alone):
+    spreads = [pod_of(declared)["topologySpreadConstraints"][0] for declared in (cluster_stack, alone)]
+    assert [spread["minDomains"] for spread in spreads] == [2, 1]
+
+
 def test_it_consolidates_unless_told_not_to(cluster_stack, alone):
     assert configuration_of(cluster_stack).settings.consolidate
     assert not configuration_of(alone).settings.consolidate

@@ -1,0 +1,215 @@
+"""The example stack, from its first `up` to `destroy`. The tests share that one stack, and the last destroys it."""
+
+import json
+import sys
+import time
+from collections import Counter
+
+import pytest
+import yaml
+
+from tests.support.aws.cloud import Cloud
+from tests.support.kubelets import ZONE, Kubelets
+from tests.support.processes import Child, free_port, loopback_environment
+from tests.support.pulumi_nodes import Nodes, labels_and_taints
+from tests.support.pulumi_offline.engine import CHECKOUT, CommandFailed, offline_project
+from tests.support.pulumi_offline.moto_server import FIRST_IMAGE, SECOND_IMAGE
+from tests.support.world import APPS, PATIENCE_SECONDS, QUICK_SCALE_DOWN, pod_template
+
+pytestmark = [pytest.mark.real, pytest.mark.xdist_group("pulumi")]
+
+EXAMPLE = (CHECKOUT / "Pulumi.example.yaml").read_text()
+SYSTEM_SIZES = {"demo.system-us-east-1a-m6i.large": 1, "demo.system-us-east-1b-m6i.large": 1}
+POOL_STACK = """
+config:
+  aws:region: us-east-1
+  tidepool:cluster: {name: demo, existing: true}
+  tidepool:pools:
+    gpu:
+      instanceTypes: [g5.xlarge]
+      zones: [b]
+      market: spot-with-fallback
+      maxSize: "2"
+      labels: {trusted: true, generation: 3}
+      disk: {size: 200, throughput: 250}
+      kmsKey: alias/disks
+      tags: {team: ml}
+      userData: echo hello
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, shared_control_plane):
+    with offline_project(tmp_path_factory.mktemp("pulumi"), shared_control_plane) as project:
+        yield project
+
+
+@pytest.fixture(scope="module")
+def stack(project):
+    stack = project.stack("demo", EXAMPLE)
+    stack.up()
+    return stack
+
+
+def groups(project):
+    described = project.aws.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+    return {group["AutoScalingGroupName"]: group for group in described}
+
+
+def sizes(project):
+    return {name: group["DesiredCapacity"] for name, group in groups(project).items() if group["DesiredCapacity"]}
+
+
+def instance_ids(project):
+    return {instance["InstanceId"] for group in groups(project).values() for instance in group["Instances"]}
+
+
+def launch_data(project, group_name):
+    template = groups(project)[group_name]["LaunchTemplate"]
+    versions = project.aws.client("ec2").describe_launch_template_versions(
+        LaunchTemplateId=template["LaunchTemplateId"], Versions=[template["Version"]]
+    )
+    return versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]
+
+
+def allowed_actions(project):
+    iam = project.aws.client("iam")
+    (role,) = (each["RoleName"] for each in iam.list_roles()["Roles"] if "autoscaler" in each["RoleName"])
+    policy = iam.get_role_policy(RoleName=role, PolicyName="tidepool")["PolicyDocument"]
+    return {action for statement in policy["Statement"] for action in statement["Action"]}
+
+
+def start_reconciler(project, api, log_path):
+    """As the Deployment would, with only its timers shortened."""
+    pod = api.get(f"{APPS}/kube-system/deployments/tidepool")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    outside_a_pod = (
+        f"--kubeconfig={api.kubeconfig_for(pod['serviceAccountName'])}",
+        f"--address=127.0.0.1:{free_port()}",
+    )
+    environment = {name: value for name, value in loopback_environment(project.aws.url).items() if "REGION" not in name}
+    environment |= {each["name"]: each["value"] for each in container["env"]} | {"AWS_ACCESS_KEY_ID": "reconciler"}
+    command = [sys.executable, *container["command"][1:], *container["args"], *outside_a_pod, *QUICK_SCALE_DOWN]
+    return Child(command, log_path, environment)
+
+
+def test_a_bad_stack_file_fails_with_one_line_and_makes_nothing(project):
+    # The unquoted version is no mistake.
+    typo = project.stack("typo", EXAMPLE.replace('"1.36"', "1.30").replace("market: spot", "zones: [f]"))
+    with pytest.raises(CommandFailed, match=r"tidepool:pools\.batch\.zones: the cluster has no zone f") as failure:
+        typo.up()
+    assert "Traceback" not in str(failure.value)
+    assert not [urn for urn in typo.resources() if "aws:" in urn and "providers" not in urn]
+
+
+def test_up_makes_every_group_and_starts_only_the_system_pool(project, stack):
+    assert Counter(name.split("-")[0] for name in groups(project)) == {"demo.system": 3, "demo.web": 6, "demo.batch": 3}
+    assert sizes(project) == SYSTEM_SIZES
+    assert json.loads(stack.run("stack", "output", "kubeconfig"))["current-context"] == "demo"
+
+
+def test_a_second_preview_shows_no_change_even_after_a_new_image_is_released(project, stack):
+    project.aws.release_image()
+    assert stack.changes() == {}
+
+
+def test_the_deployed_reconciler_grows_the_right_group_and_shrinks_it_again(
+    project, stack, shared_control_plane, tmp_path, request
+):
+    api, nodes = shared_control_plane, Nodes(shared_control_plane, project.aws)
+    kubelets = Kubelets(api, Cloud())  # They run the pods; the nodes come from moto.
+    kubelets.start()
+    api.start_scheduler()
+    api.start_controllers()
+    reconciler = start_reconciler(project, api, tmp_path / "reconciler.log")
+    request.addfinalizer(reconciler.kill)
+
+    def until(holds):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not holds():
+            assert reconciler.alive, reconciler.log()
+            assert time.monotonic() < deadline, f"{sizes(project)}\n{reconciler.log()}"
+            nodes.sync()
+            time.sleep(0.5)
+
+    def replicas():
+        selector = "labelSelector=app.kubernetes.io/name=tidepool&fieldSelector=status.phase=Running"
+        return api.items(f"/api/v1/pods?{selector}")
+
+    until(lambda: len(replicas()) == 2)
+    hosts = [api.get(f"/api/v1/nodes/{pod['spec']['nodeName']}")["metadata"]["labels"] for pod in replicas()]
+    assert {host[ZONE] for host in hosts} == {"us-east-1a", "us-east-1b"}
+
+    # Of the web pool's two types, only m6i.xlarge has this much memory.
+    template = pod_template("shop", 3000, 12_000, nodeSelector={"tier": "web", ZONE: "us-east-1c"})
+    shop = {"replicas": 1, "selector": {"matchLabels": {"app": "shop"}}, "template": template}
+    api.post(f"{APPS}/default/deployments", {"metadata": {"name": "shop"}, "spec": shop})
+    until(lambda: any(pod.app == "shop" and pod.running for pod in kubelets.pods.values()))
+    assert sizes(project) == SYSTEM_SIZES | {"demo.web-us-east-1c-m6i.xlarge": 1}
+
+    api.delete(f"{APPS}/default/deployments/shop")
+    until(lambda: sizes(project) == SYSTEM_SIZES)
+    called = project.aws.calls_by("reconciler")
+    assert "autoscaling:TerminateInstanceInAutoScalingGroup" in called
+    assert called <= allowed_actions(project)
+    assert "forbidden" not in reconciler.log().lower()
+
+
+def test_an_edit_changes_only_what_it_names_and_keeps_the_reconcilers_sizes(project, stack):
+    grown = "demo.web-us-east-1b-m6i.xlarge"
+    project.aws.client("autoscaling").set_desired_capacity(AutoScalingGroupName=grown, DesiredCapacity=4)
+    project.aws.release_image()
+    nodes_before, groups_before = instance_ids(project), groups(project)
+    config = yaml.safe_load(EXAMPLE)["config"]
+    pools = config["tidepool:pools"]
+    config["tidepool:cluster"]["zones"] = ["d", "b", "a", "c"]
+    pools["system"] |= {"minSize": 5, "maxSize": 6, "ami": "latest"}
+    pools["web"] |= {"instanceTypes": ["c6i.xlarge", "m6i.xlarge"], "labels": {"tier": "front"}, "maxSize": 40}
+    pools["batch"] |= {"instanceTypes": ["m6a.2xlarge", "m5.2xlarge"]}
+    stack.configure(config)
+
+    stack.run("refresh", "--yes", "--skip-preview")
+    stack.up()
+
+    system = {f"demo.system-us-east-1{zone}-m6i.large": 1 + (zone == "a") for zone in "abcd"}
+    assert sizes(project) == system | {grown: 4}
+    assert nodes_before < instance_ids(project)
+    arns = {group["AutoScalingGroupARN"] for group in groups(project).values()}
+    assert {group["AutoScalingGroupARN"] for group in groups_before.values()} < arns
+    assert labels_and_taints(launch_data(project, grown)["UserData"])[0]["tier"] == "front"
+    assert launch_data(project, "demo.web-us-east-1d-m6i.xlarge")["ImageId"] == FIRST_IMAGE
+    assert launch_data(project, "demo.system-us-east-1a-m6i.large")["ImageId"] == SECOND_IMAGE
+
+    # The control plane was made in zone a.
+    config["tidepool:cluster"]["zones"] = ["b", "c", "d"]
+    stack.configure(config)
+    changes = stack.changes()
+    assert changes.keys() == {"update", "delete"}
+    assert all("us-east-1a" in name for name in changes["delete"])
+
+
+def test_destroy_waits_for_other_stacks_pools_and_then_leaves_nothing(project, stack, shared_control_plane):
+    kms = project.aws.client("kms")
+    kms.create_alias(AliasName="alias/disks", TargetKeyId=kms.create_key()["KeyMetadata"]["KeyId"])
+    pool_stack = project.stack("gpu", POOL_STACK)
+    pool_stack.up()
+    assert pool_stack.changes() == {}
+    labels, _ = labels_and_taints(launch_data(project, "demo.gpu-us-east-1b-g5.xlarge")["UserData"])
+    assert (labels["trusted"], labels["generation"]) == ("true", "3")
+    assert shared_control_plane.get(f"{APPS}/kube-system/daemonsets/nvidia-device-plugin-gpu")
+
+    resources, nodes = stack.resources(), instance_ids(project)
+    with pytest.raises(CommandFailed, match=r"demo still has pools of other stacks: gpu \(stack tidepool/gpu\)"):
+        stack.destroy()
+    assert (stack.resources(), instance_ids(project)) == (resources, nodes)
+
+    pool_stack.destroy()
+    assert all(each["ProtectedFromScaleIn"] for group in groups(project).values() for each in group["Instances"])
+    stack.destroy()
+    running = project.aws.client("ec2").describe_instances(
+        Filters=[{"Name": "instance-state-name", "Values": ["running"]}]
+    )
+    assert not running["Reservations"]
+    assert not groups(project)
+    assert not project.aws.client("eks").list_clusters()["clusters"]
+    assert not project.aws.client("iam").list_roles()["Roles"]
