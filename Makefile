@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= 4
 BIN := .venv/bin
 
-.PHONY: demo test quick lint
+.PHONY: faults demo test quick lint
 
 demo: .venv/installed-chart
 	$(BIN)/python -m reconciler simulate
@@ -13,6 +13,10 @@ test: lint
 
 quick: .venv/installed-dev
 	$(BIN)/pytest --numprocesses=2 -m "not real"
+
+# `make faults SEEDS=500` for fewer.
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.faults $(SEEDS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

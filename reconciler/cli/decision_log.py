@@ -6,7 +6,7 @@ from typing import Any
 from reconciler.control import narration
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
-from reconciler.model.plan import Action, Evict, Hold, Launch, Mark, Nominate, Terminate, Withdraw
+from reconciler.model.plan import Action, Evict, Hold, Launch, LetGo, Mark, Nominate, Terminate, Withdraw
 
 log = logging.getLogger(__name__)
 
@@ -83,5 +83,7 @@ def _fields(action: Action) -> dict[str, Any]:
         case Terminate():
             where = {"group": action.group, "instance": action.instance_id, "node": action.node and action.node.name}
             return {"decision": "terminate", **where, "cause": action.cause}
+        case LetGo():
+            return {"decision": "let-go", "group": action.group, "instance": action.instance_id}
         case Nominate():
             return {"decision": "nominate", "pod": action.pod.key, "node": action.node_name}

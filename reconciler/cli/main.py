@@ -9,7 +9,11 @@ from reconciler.model.flag_table import FLAGS_BY_TOPIC, Flag
 from reconciler.model.flags import FlagError, default_of, parse_command_line
 
 # Each is the function of that name in the module of that name.
-COMMANDS = {"simulate": "Run a scenario in virtual time, with no cluster or credentials."}
+COMMANDS = {
+    "simulate": "Run a scenario in virtual time, with no cluster or credentials.",
+    "pool": "Resize a pool by hand, or switch its autoscaling or its rollouts.",
+    "node": "Protect a node, or have it drained and terminated.",
+}
 HELP_OPTIONS = ["-h", "--help"]
 
 

@@ -81,6 +81,10 @@ class Service:
         workers = Workers("worker", WORKERS, self._stopping)
         loop = self._loop = self._build_loop(api, discovery, workers)
         relay.hand_over(loop.tell)
+        if self._options.interruption_queue:
+            from reconciler.aws.queue import NoticeFeed
+
+            NoticeFeed(self._options.interruption_queue, loop.tell, self.is_leader).start(self._stopping)
         log.info("Started on %s", api.host)
         if self._ignored:
             log.info("Flags accepted but not acted on: %s", ", ".join(f"--{name}" for name in self._ignored))

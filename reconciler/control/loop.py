@@ -16,6 +16,7 @@ from reconciler.control.polling import Poller
 from reconciler.control.ports import Cloud, Cluster, PortError
 from reconciler.control.publishing import Publisher
 from reconciler.control.resizing import Resizer
+from reconciler.control.retirement import RetirementReporter
 from reconciler.core.drain import READ_LAG_SECONDS
 from reconciler.core.memory import Memory
 from reconciler.core.planner import plan
@@ -56,6 +57,7 @@ class Loop:
             cloud, self._ledger, self._lanes, settings.scan_interval_seconds, clock=clock, tell=self.tell
         )
         self._publisher = Publisher(cluster, self._lanes, settings)
+        self._reporter = RetirementReporter(cloud, self._lanes)
         self._memory: Memory | None = None  # Only a leader has one.
         self._leading_since: float | None = None
         self._recalled: str | None = None
@@ -151,6 +153,7 @@ class Loop:
         for observer in self._observers:
             observer.planned(run)
         self._publisher.offer(run, self._memory)
+        self._reporter.offer(run)
 
 
 def _is_pending(value: object) -> bool:

@@ -7,7 +7,6 @@ from math import inf
 
 from msgspec.structs import replace
 
-from reconciler.core.causes import TERMS
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import expected_replicas
 from reconciler.core.situation import Situation
@@ -41,9 +40,8 @@ def gather(situation: Situation) -> Demand:
     demand.counts.update({shape: len(pods) for shape, pods in demand.pending.items()})
     for shapes, proven in () if awaits_verdict else expected:
         (demand.counts.update if proven else demand.unproven.append)(shapes)
-    for _, node in situation.fleet.removals():
-        if node.removal and not TERMS[node.removal.cause].voluntary:
-            demand.displaced += needing_room(situation, node)
+    for node in situation.fleet.displaced():
+        demand.displaced += needing_room(situation, node)
     demand.counts.update(map(successor, demand.displaced))
     return demand
 

@@ -21,12 +21,9 @@ from reconciler.model.pods import Shape
 def serving_layout(situation: Situation) -> Layout:
     """A layout in which only Ready nodes that are staying accept pods."""
     layout = Layout(situation.snapshot)
-    closed = [node for node in situation.fleet.foreign if not node.ready or node.malformed or node.removal]
-    for roster in situation.fleet:
-        closed += roster.starting + roster.unready + roster.removing
-        for node in roster.departed:
-            layout.remove_node(layout.rows[node.name])
-    layout.accepts[[layout.rows[node.name] for node in closed]] = False
+    for node in situation.fleet.vanishing():
+        layout.remove_node(layout.rows[node.name])
+    layout.accepts[[layout.rows[node.name] for node in situation.fleet.closed()]] = False
     return layout
 
 

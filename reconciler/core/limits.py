@@ -76,6 +76,8 @@ class Limits:
         """Why the group cannot have one more node."""
         if group.unusable:
             return Refusal(Obstacle.UNUSABLE, group.unusable)
+        if group.policy.retiring:
+            return Refusal(Obstacle.UNUSABLE, "it is being deleted")
         if backoff := self._situation.backoff(group):
             wait = format_duration(round(backoff.until - backoff.failed_at))
             return Refusal(Obstacle.BACKOFF, f"backing off for {wait} after {backoff.code}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from reconciler.model.groups import NodeTemplate
+from reconciler.model.lifecycle import Notice
 from reconciler.model.plan import Backoff, Kept, Refusal
 from reconciler.model.pods import Shape
 
@@ -34,6 +35,8 @@ class Lasting(Struct, kw_only=True):
     unjoined_since: Mapping[str, float] = {}  # By instance.
     underused_since: Mapping[str, float] = {}  # By node.
     samples: Mapping[str, Sample] = {}  # By group.
+    notices: Mapping[str, Notice] = {}  # By instance.
+    avoided_until: Mapping[str, float] = {}  # By group.
 
 
 class Bookings(Struct, frozen=True, kw_only=True):
@@ -69,6 +72,9 @@ class Memory(Struct, kw_only=True):
     last_wave: frozenset[Shape] = frozenset()
     wave_at: float = NEVER
     next_wave_at: float = NEVER
+    next_step_at: float = NEVER  # When a drain's next timer runs out.
+    surplus_since: Mapping[str, float] = {}  # By group.
+    blocked: Mapping[str, Kept] = {}  # By node that has to go, and cannot.
 
     review_at: float = NEVER
     kept: Mapping[str, Kept] = {}

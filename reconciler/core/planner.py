@@ -9,6 +9,7 @@ from reconciler.core.demand import Demand, gather
 from reconciler.core.drain import Drains
 from reconciler.core.fleet import is_healthy, survey
 from reconciler.core.memory import Memory
+from reconciler.core.orders import Orders
 from reconciler.core.rehearsal import Rehearsal
 from reconciler.core.reprieve import reprieves
 from reconciler.core.scale_down import Review, cooldown
@@ -24,7 +25,7 @@ from reconciler.model.plan import Action, Hold, Kept, NodeCounts, Plan, Standing
 from reconciler.model.pods import Pod
 from reconciler.model.settings import Settings
 
-DRAIN_STEP_SECONDS = 1
+LEAST_REVIEW_GAP_SECONDS = 1
 CANDIDATE_HOLDS = (Hold.RECENTLY_BUSY, Hold.COOLDOWN, Hold.QUEUED)
 
 
@@ -37,11 +38,14 @@ def plan(snapshot: Snapshot, memory: Memory, settings: Settings, now: float) -> 
     setbacks = track_launches(situation)
     if now >= memory.review_at:
         learn_templates(situation)
+    orders = Orders(situation, paused)
+    orders.give()
 
     # Without current pods and nodes, every launch looks as if it had never joined.
     demand = Demand() if snapshot.outdated & {Pod, Node} else gather(situation)
     growth = Growth() if snapshot.outdated & {Pod, Node} else scale_up(situation, demand)
-    actions: list[Action] = [*withdrawals(situation), *steer(situation, demand, growth)]
+    growth.launches += orders.launches
+    actions: list[Action] = [*orders.actions, *withdrawals(situation), *steer(situation, demand, growth)]
     kept = memory.kept
     if released := reprieves(situation, growth):
         actions += released
@@ -55,7 +59,8 @@ def plan(snapshot: Snapshot, memory: Memory, settings: Settings, now: float) -> 
         actions=tuple(actions),
         setbacks=tuple(setbacks),
         unplaced=tuple(growth.unplaced),
-        kept=kept,
+        kept={**kept, **orders.kept} if orders.kept else kept,
+        leaving=orders.leaving,
         cluster=Standing(
             healthy=is_healthy(counts, settings),
             counts=counts,
@@ -98,7 +103,7 @@ def _remember(situation: Situation, kept: Mapping[str, Kept]) -> None:
     """Verdicts stand until the next review, which comes with the next scan or the first timer to run out."""
     memory, snapshot = situation.memory, situation.snapshot
     timers = (verdict.until for verdict in kept.values() if verdict.until)
-    soonest = max(min(timers, default=float("inf")), situation.now + DRAIN_STEP_SECONDS)
+    soonest = max(min(timers, default=float("inf")), situation.now + LEAST_REVIEW_GAP_SECONDS)
     memory.review_at = min(soonest, situation.now + situation.settings.scan_interval_seconds)
     memory.kept = kept
     candidates = (snapshot.all(Node)[name] for name, verdict in kept.items() if verdict.hold in CANDIDATE_HOLDS)
@@ -125,6 +130,5 @@ def _wake_at(situation: Situation, demand: Demand) -> float:
     times = [situation.memory.review_at, demand.next_due_at, now + situation.settings.scan_interval_seconds]
     times += [backoff.until for backoff in lasting.backoffs.values()]
     times += [since + situation.settings.provision_seconds for since in waits]
-    if any(situation.fleet.removals()):
-        times.append(now + DRAIN_STEP_SECONDS)
+    times.append(situation.memory.next_step_at)
     return min(time for time in times if time > now)

@@ -74,6 +74,8 @@ class Purchase:
     def _narrowed(self, part: Part) -> Part:
         """Keep the highest priority, and in each pool its first choice."""
         offers = np.flatnonzero((part.most > 0) & ~self._paid).tolist()
+        rosters = self._situation.fleet.rosters
+        offers = [offer for offer in offers if not rosters[self._offers[offer].group.name].avoided] or offers
         if offers and self._situation.settings.expanders[0] == "priority":
             top = max(self._priorities[offer] for offer in offers)
             offers = [offer for offer in offers if self._priorities[offer] == top]

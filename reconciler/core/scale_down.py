@@ -47,7 +47,8 @@ def left_alone(situation: Situation, group: Group) -> Kept | None:
         return Kept(Hold.DISABLED, "scale-down is off")
     if not group.policy.autoscaling:
         return Kept(Hold.DISABLED, "autoscaling is off for its pool")
-    return Kept(Hold.DISABLED, group.unusable) if group.unusable else None
+    why = group.unusable or situation.fleet.rosters[group.name].off_limits
+    return Kept(Hold.DISABLED, why) if why else None
 
 
 def pinned(situation: Situation, node: Node) -> Kept | None:

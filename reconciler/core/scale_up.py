@@ -160,12 +160,12 @@ def _reach_minimums(situation: Situation) -> list[Launch]:
             pools[roster.group.policy.pool].append(roster.group)
     if not pools:
         return []
-    limits = Limits(situation)
+    limits, rosters = Limits(situation), situation.fleet.rosters
     added: Counter[str] = Counter()
     for groups in pools.values():
-        # Nodes on their way out still count: they are replaced only if their pods need it, or once they are gone.
-        going = sum(len(situation.fleet.rosters[group.name].removing) for group in groups)
+        going = sum(rosters[group.name].still_counted for group in groups)
         while choices := [group for group in groups if _is_short(group, limits, going) and not limits.refusal(group)]:
+            choices = [group for group in choices if not rosters[group.name].avoided] or choices
             group = min(choices, key=lambda g: (limits.crowding(g, g.zones[0])[0], preference(g), g.usd_per_hour))
             limits.add(group, group.zones[0])
             added[group.name] += 1

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from reconciler.core.fleet import Roster, is_startup_taint
 from reconciler.core.memory import Sample
 from reconciler.core.situation import Situation
-from reconciler.model.groups import Group, NodeTemplate
+from reconciler.model.groups import MANAGED_LABEL, Group, NodeTemplate
 from reconciler.model.names import CANDIDATE_TAINT, HOSTNAME, INSTANCE_TYPE, REMOVAL_TAINT
 from reconciler.model.nodes import Node, Taint
 from reconciler.model.objects import AttachLimits
@@ -16,6 +16,7 @@ PASSING_PREFIXES = (
     "node.cloudprovider.kubernetes.io/",
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "aws-node-termination-handler/",
+    MANAGED_LABEL,
     REMOVAL_TAINT,
     CANDIDATE_TAINT,
 )

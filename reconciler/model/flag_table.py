@@ -103,6 +103,8 @@ FLAGS_BY_TOPIC = {
              help="The most nodes being removed at once."),
         Flag("max-drain-parallelism", "max_drains", types.COUNT,
              help="The most of those that have pods to evict."),
+        Flag("interruption-queue", "interruption_queue", types.TEXT,
+             help="The name or URL of the SQS queue that has AWS's spot and maintenance notices."),
         Flag("max-graceful-termination-sec", "max_grace_seconds", types.COUNT,
              help="The most seconds an evicted pod gets to stop."),
         Flag("max-pod-eviction-time", "eviction_seconds", types.DURATION,

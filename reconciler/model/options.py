@@ -9,6 +9,7 @@ class Options(Struct, frozen=True, kw_only=True):
     cloud_provider: Literal["aws"] = "aws"
     auto_discovery: tuple[str, ...] = ()
     named_groups: tuple[str, ...] = ()
+    interruption_queue: str = ""
     kubeconfig: str = ""
     context: str = ""
     namespace: str = "kube-system"

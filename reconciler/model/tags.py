@@ -8,12 +8,16 @@ from msgspec import Struct
 from reconciler.model.config import as_boolean, as_integer, as_number, as_text, choose, suggest
 from reconciler.model.groups import NodeTemplate, Policy, RetryPolicy, TypeOrder
 from reconciler.model.labels import check_label, parse_taint
+from reconciler.model.lifecycle import RETIRING_TAG, Retirement
 from reconciler.model.names import CPU
 from reconciler.model.nodes import Taint
 from reconciler.model.quantities import MIB, format_duration, parse_allowance, parse_amount, parse_duration
 
 OWN_PREFIX = "tidepool.io/"
 POOL_TAG = OWN_PREFIX + "pool"
+AUTOSCALING_TAG = OWN_PREFIX + "autoscaling"
+SIZE_TAG = OWN_PREFIX + "size"
+ROLLOUT_TAG = OWN_PREFIX + "rollout"
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
 
 _TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
@@ -55,7 +59,10 @@ _SETTINGS = {
     POOL_TAG: _Setting("pool", str),
     OWN_PREFIX + "min-size": _Setting("pool_min_nodes", _count, vital=True),
     OWN_PREFIX + "max-size": _Setting("pool_max_nodes", _count, vital=True),
-    OWN_PREFIX + "autoscaling": _Setting("autoscaling", as_boolean, vital=True),
+    AUTOSCALING_TAG: _Setting("autoscaling", as_boolean, vital=True),
+    SIZE_TAG: _Setting("pool_size", _count, vital=True),
+    ROLLOUT_TAG: _Setting("rollout", as_boolean, vital=True),
+    RETIRING_TAG: _Setting("retiring", lambda text: choose(text, get_args(Retirement)), vital=True),
     OWN_PREFIX + "type-order": _Setting("type_order", lambda text: choose(text, get_args(TypeOrder))),
     OWN_PREFIX + "type-rank": _Setting("type_rank", _count),
     OWN_PREFIX + "retry": _Setting("retry", lambda text: choose(text, get_args(RetryPolicy))),
