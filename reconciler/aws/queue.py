@@ -1,8 +1,4 @@
-"""Follows the interruption queue, while this replica leads.
-
-A message stays on the queue for a few deliveries. By then the planner's memory of it has been saved, so a leader
-may die at any moment without losing a notice.
-"""
+"""Follows the interruption queue, while this replica leads. A leader may die at any moment, and lose no notice."""
 
 import logging
 import threading
@@ -12,13 +8,11 @@ from reconciler.aws.api import Api, Reply
 from reconciler.aws.notices import read_notices
 from reconciler.control.ports import PortError
 from reconciler.model.changes import Changed, News
-from reconciler.model.lifecycle import Notice
+from reconciler.model.lifecycle import DELIVERIES, REDELIVERY_SECONDS, Notice
 
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 15  # Below the client's read timeout.
-REDELIVERY_SECONDS = 10
-DELIVERIES = 4
 STANDBY_SECONDS = 0.25
 RETRY_SECONDS = 2
 

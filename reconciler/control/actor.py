@@ -100,6 +100,9 @@ class Actor:
                 self._terminate(action)
             case LetGo():
                 self._resizer.let_go(action.group, action.instance_id)
+            case Mark(removal=Removal(phase=Phase.DRAINING) as removal):
+                # The wait for pods that are still binding runs from the taint, not from the plan.
+                self._mark(action.node, replace(removal, since=self._clock()))
             case Mark():
                 self._mark(action.node, action.removal)
             case Evict():
@@ -117,9 +120,11 @@ class Actor:
             if node := action.node:
                 if TERMS[action.cause].drains:
                     self._require_empty(node)
-                marked.append(
-                    self._mark(node, Removal(cause=action.cause, phase=Phase.TERMINATING, since=self._clock()))
-                )
+                removal = Removal(cause=action.cause, phase=Phase.TERMINATING, since=self._clock())
+                marked.append(self._mark(node, removal))
+                if marked[0].ready and not TERMS[action.cause].drains:
+                    self._mark(marked[0], None)
+                    raise Refused("it has just become Ready")
             self._require_lease()
 
         try:

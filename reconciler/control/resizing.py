@@ -196,8 +196,7 @@ class Resizer:
             self._cloud.protect(name, instance_ids, protected=True)
         except Denied as error:
             self.may_protect = False
-            log.info("Failed launches in groups that have nodes will stay requested: %s", error)
-            raise
+            raise Denied(f"{error}; until then, failed launches in groups that have nodes stay requested") from error
 
     def _fail(self, name: str, code: str, message: str) -> None:
         self._tell(Changed(LaunchFailure, [LaunchFailure(key=name, at=self._clock(), code=code, message=message)]))

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from reconciler.control.observer import Pass
+from reconciler.control.turnover import Turnover, turnovers
 from reconciler.model.groups import Group
 from reconciler.model.plan import NodeCounts, Standing
 
@@ -39,7 +40,7 @@ class StatusWriter:
             if name in groups
         }
         self._conditions = {name: section.conditions for name, section in sections.items()}
-        return self._write(list(sections.values()), run.now)
+        return self._write(list(sections.values()), turnovers(run), run.now)
 
     def _section(self, group: Group | None, standing: Standing, now: float) -> Section:
         statuses = (
@@ -51,10 +52,10 @@ class StatusWriter:
         return Section(group, standing, tuple(Condition(status, since.get(status, now)) for status in statuses))
 
 
-def _as_yaml(sections: list[Section], now: float) -> str:
+def _as_yaml(sections: list[Section], removals: list[Turnover], now: float) -> str:
     cluster, *groups = (_yaml_section(section, now) for section in sections)
     status = {"time": _go_time(now), "autoscalerStatus": "Running", "clusterWide": cluster, "nodeGroups": groups}
-    return msgspec.yaml.encode(status).decode()
+    return msgspec.yaml.encode(status | {"removals": removals} if removals else status).decode()
 
 
 def _yaml_section(section: Section, now: float) -> dict[str, Any]:
@@ -89,10 +90,18 @@ def _yaml_counts(counts: NodeCounts) -> dict[str, Any]:
     }
 
 
-def _as_text(sections: list[Section], now: float) -> str:
+def _as_text(sections: list[Section], removals: list[Turnover], now: float) -> str:
     cluster, *groups = (_text_section(section, now) for section in sections)
     text = f"Cluster-autoscaler status at {_go_time(now)}:\nCluster-wide:\n{cluster}"
-    return f"{text}\nNodeGroups:\n" + "\n".join(groups) if groups else text
+    if groups:
+        text += "\nNodeGroups:\n" + "\n".join(groups)
+    return text + ("\nRemovals:\n" + "".join(map(_text_removal, removals)) if removals else "")
+
+
+def _text_removal(turnover: Turnover) -> str:
+    counts = f"left={turnover.nodes_left} underWay={turnover.under_way} poolSize={turnover.pool_size}"
+    waits = "".join(f"    {node}: {why}\n" for node, why in turnover.waiting.items())
+    return f"  {turnover.pool}: {turnover.cause} ({counts})\n{waits}"
 
 
 def _text_section(section: Section, now: float) -> str:

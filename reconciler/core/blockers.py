@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from reconciler.core.board import untolerated
 from reconciler.core.causes import TERMS
 from reconciler.core.situation import Situation
-from reconciler.model.nodes import Cause, Node
+from reconciler.model.names import CORDON_TAINT, REMOVAL_TAINT
+from reconciler.model.nodes import Cause, Node, Taint
 from reconciler.model.objects import Budget
 from reconciler.model.plan import Hold, Kept
 from reconciler.model.pods import Pod
@@ -29,6 +31,12 @@ def obstacle(situation: Situation, node: Node, cause: Cause) -> Kept | None:
     """The first blocker that counts against this cause."""
     kept_by = TERMS[cause].kept_by
     return next((kept for kept in blockers(situation, node) if kept.hold in kept_by), None) if kept_by else None
+
+
+def ignores_drains(situation: Situation, pod: Pod) -> bool:
+    """Its replacement may land on the draining node, which the scheduler will find to be the emptiest."""
+    taints = (Taint(REMOVAL_TAINT), Taint(CORDON_TAINT))[: 1 + situation.settings.cordon]
+    return bool(pod.shape.tolerations) and untolerated(taints, pod.shape.tolerations) is None
 
 
 def spent_budget(situation: Situation, pod: Pod, taken: dict[str, int] | None = None) -> Kept | None:
@@ -64,6 +72,8 @@ def _pod_blockers(situation: Situation, pod: Pod) -> Iterator[Kept]:
         yield Kept(Hold.NO_CONTROLLER, f"{pod.key} belongs to a {pod.owner.kind}, which may not replace it")
     if handling.scheduler not in settings.schedulers:
         yield Kept(Hold.UNMODELLED, f"{pod.key} is placed by {handling.scheduler}, which Tidepool does not model")
+    if ignores_drains(situation, pod):
+        yield Kept(Hold.RETURNS, f"{pod.key} tolerates the taint of a drain, and would come back")
     if settings.keep_local_storage and handling.local_storage:
         yield Kept(Hold.LOCAL_STORAGE, f"{pod.key} has local storage")
     if settings.keep_system_pods and shape.namespace == "kube-system" and not any(situation.snapshot.budgets_of(shape)):

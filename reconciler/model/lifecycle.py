@@ -23,6 +23,9 @@ HOOK_NAME = "tidepool-drain"  # On autoscaling:EC2_INSTANCE_TERMINATING, with th
 HOOK_SECONDS = 900  # Its heartbeat timeout. The reconciler sends no heartbeats.
 
 QUEUE_FLAG = "--interruption-queue"  # Takes the queue's name or URL.
+# A message stays on the queue for a few deliveries. By then the planner's memory of it has been saved.
+DELIVERIES = 4
+REDELIVERY_SECONDS = 10
 EVENT_TYPES = {
     "aws.ec2": (
         "EC2 Spot Instance Interruption Warning",

@@ -102,6 +102,7 @@ class Hold(StrEnum):
     LOCAL_STORAGE = "local-storage"
     SYSTEM_POD = "system-pod"
     NOT_SAFE_TO_EVICT = "not-safe-to-evict"
+    RETURNS = "returns"  # A pod tolerates the taint that is to keep it off.
     BUDGET = "budget"
     FITS_NOWHERE = "fits-nowhere"
     UNMODELLED = "unmodelled"

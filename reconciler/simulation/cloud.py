@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reconciler.control.ports import Launched, Refused
 from reconciler.model.groups import Group, Instance, LaunchFailure
+from reconciler.model.lifecycle import HOOK_SECONDS, Report
 from reconciler.simulation.agenda import Agenda
 from reconciler.simulation.faults import Faults
 from reconciler.simulation.ledger import Ending, Ledger, Machine
@@ -32,6 +33,8 @@ class SimulatedCloud:
     def __init__(self, groups: Iterable[Group], hosts: Hosts, agenda: Agenda, faults: Faults, ledger: Ledger) -> None:
         self.truth = {group.name: group for group in groups}
         self.protects_new_instances = {name for name, group in self.truth.items() if group.policy.declared}
+        self.hooked: set[str] = set()  # The groups that have our termination hook.
+        self.reports: dict[str, Report] = {}
         self._hosts, self._agenda, self._faults, self._ledger = hosts, agenda, faults, ledger
         self._past: dict[str, deque[tuple[float, Group]]] = {name: deque() for name in self.truth}  # Until when.
         self._answers: dict[str, tuple[tuple[str, int], Launched]] = {}
@@ -75,6 +78,15 @@ class SimulatedCloud:
             self._edit_instances(group, instance_ids, protected=protected)
             self._converge_soon(group)
 
+    def let_go(self, group: str, instance_id: str) -> None:
+        with self._faults.around("let_go"):
+            if not self._stop_held(self._ledger.machines[instance_id]):
+                raise Refused(f"ValidationError: no lifecycle action is active for {instance_id} in {group}")
+
+    def report(self, group: str, report: Report) -> None:
+        with self._faults.around("report"):
+            self.reports[group] = report
+
     def launch_failure(self, group: str, since: float) -> LaunchFailure | None:
         with self._faults.around("launch_failure"):
             failure = self._failures.get(group)
@@ -88,6 +100,16 @@ class SimulatedCloud:
         if self._faults.stale_seconds:
             self._past[name].append((self._agenda.now, self.truth[name]))
         self.truth[name] = replace(self.truth[name], **changes)
+
+    def tag(self, name: str, **policy: Any) -> None:
+        """Change fields of a group's policy."""
+        self.edit(name, policy=replace(self.truth[name].policy, **policy))
+
+    def update_template(self, name: str, **template: Any) -> None:
+        """Give a group a new launch template, with these fields of its nodes changed."""
+        group = self.truth[name]
+        self.edit(name, template=replace(group.template, **template), template_version=group.template_version + "+")
+        self._edit_instances(name, [instance.id for instance in group.instances], outdated=True)
 
     def resize(self, name: str, desired: int) -> None:
         self._check_bounds(self.truth[name], desired)
@@ -108,10 +130,20 @@ class SimulatedCloud:
             return
         machine.ended_at, machine.ending = self._agenda.now, ending
         self._ledger.terminations.append(machine)
-        self._edit_instances(machine.group, [instance_id], state="leaving")
-        self._hosts.halt(machine.node_name, ending)
-        self._agenda.after(LISTED_SECONDS, partial(self._unlist, machine))
+        self._edit_instances(machine.group, [instance_id], state="leaving", held=True)
+        if machine.group in self.hooked and ending is not Ending.RECLAIMED:
+            self._agenda.after(HOOK_SECONDS, partial(self._stop_held, machine))
+        else:
+            self._stop_held(machine)
         self._converge_soon(machine.group)
+
+    def _stop_held(self, machine: Machine) -> bool:
+        held = any(instance.held for instance in self.truth[machine.group].instances if instance.id == machine.id)
+        if held and machine.ending:
+            self._edit_instances(machine.group, [machine.id], held=False)
+            self._hosts.halt(machine.node_name, machine.ending)
+            self._agenda.after(LISTED_SECONDS, partial(self._unlist, machine))
+        return held
 
     def _launch_now(self, group: Group, count: int) -> Launched:
         if not group.launches_synchronously or not 1 <= count <= MOST_IN_A_LAUNCH:

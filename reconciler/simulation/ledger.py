@@ -13,6 +13,7 @@ class Ending(StrEnum):
     TERMINATED = "terminated"  # By the reconciler, by its id.
     SURPLUS = "surplus"  # By its group, to come down to its desired capacity.
     RECLAIMED = "reclaimed"
+    OUTSIDE = "outside"  # By somebody else, through its group.
 
 
 class Machine(Struct, kw_only=True):

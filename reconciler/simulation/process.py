@@ -6,7 +6,8 @@ from functools import partial
 
 from reconciler.control.loop import Loop
 from reconciler.control.observer import Observer
-from reconciler.model.changes import News, Outdated
+from reconciler.model.changes import Changed, News, Outdated
+from reconciler.model.lifecycle import DELIVERIES, REDELIVERY_SECONDS, Notice
 from reconciler.model.settings import Settings
 from reconciler.simulation.agenda import Agenda
 from reconciler.simulation.cloud import SimulatedCloud
@@ -45,9 +46,22 @@ class Process:
         self._heard_until = 0
         for kind in KINDS:
             self._loop.tell(Outdated(kind))
-        for news in self._store.listing():
-            self._send(news)
-        self._store.watch = self._send
+        self._connect()
+
+    def disconnect(self, seconds: float) -> None:
+        """Its watches fail, and list everything afresh after this long."""
+        self._store.watch = None
+        for kind in KINDS:
+            self._send(Outdated(kind))
+        self._agenda.after(seconds, self._connect)
+
+    def notify(self, notice: Notice, deliveries: int = DELIVERIES) -> None:
+        """Put a notice on the interruption queue."""
+        if self._loop:
+            deliveries -= 1
+            self._deliver(self._loop, Changed(Notice, [notice]) if deliveries else Changed(Notice, [], [notice.key]))
+        if deliveries:
+            self._agenda.after(REDELIVERY_SECONDS, partial(self.notify, notice, deliveries))
 
     def kill(self, down_seconds: float | None = RESTART_SECONDS) -> None:
         """With `None` it stays down until it is started."""
@@ -65,6 +79,12 @@ class Process:
             self.kill()
         else:
             self._step_by(wanted_at)
+
+    def _connect(self) -> None:
+        if self._loop and not self._store.watch:
+            for news in self._store.listing():
+                self._send(news)
+            self._store.watch = self._send
 
     def _send(self, news: News) -> None:
         now = self._agenda.now
