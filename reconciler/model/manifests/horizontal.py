@@ -133,7 +133,7 @@ def read_autoscaler(autoscaler: AutoscalerObject, warn: Warn) -> HorizontalAutos
     with within("spec"):
         metrics = _metrics(spec)
         _check_replicas(spec, metrics)
-        behavior = spec.behavior and _behavior(spec.behavior)
+        behavior = _behavior(spec.behavior) if spec.behavior else None
     look_ahead = switch(LOOK_AHEAD, metadata.annotations.get(LOOK_AHEAD), if_malformed=False, warn=warn)
     return HorizontalAutoscaler(
         key=metadata.key,
