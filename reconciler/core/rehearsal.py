@@ -8,6 +8,7 @@ from reconciler.core.draft import serving_layout
 from reconciler.core.layout import Layout
 from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation
+from reconciler.core.state import Snapshot
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
 
@@ -16,6 +17,14 @@ WAVE_SHARE = 0.85  # The pods of a wave are scheduled in any order, so they must
 
 def same_wave(largest: Shape, other: Shape) -> bool:
     return bulk(other) >= bulk(largest) * WAVE_SHARE
+
+
+def room_in(snapshot: Snapshot) -> object:
+    """While this stays equal, rehearsals are all but sure to end as they did."""
+    return (
+        {resource: column.tobytes() for resource, column in snapshot.table.requested.items() if column.any()},
+        [(each.labels, each.taints, each.allocatable, each.cordoned, each.ready) for each in snapshot.table.nodes],
+    )
 
 
 class Rehearsal:

@@ -1,0 +1,1 @@
+"""Lowers the bill by moves: some nodes go, and a cheaper set, perhaps none, is bought first."""

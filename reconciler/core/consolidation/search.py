@@ -1,0 +1,75 @@
+"""Breeds moves, a round in each pass, and keeps the best that no trial has seen strand a pod."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.random import Generator
+
+from reconciler.core.consolidation.proposals import openings, permitted, repacked, variations
+from reconciler.core.consolidation.state import Contender, Counts, Region, Search
+from reconciler.core.consolidation.trials import stranded_worth
+
+TRIALS_A_ROUND = 96
+PROPOSALS_A_ROUND = 600
+TRIALS_TO_PROVE = 32
+RETRIALS = (16, 6, 3, 3)  # In one round, for the best moves that have not failed yet.
+SURVIVORS = 8  # Of moves that have never failed, and again of those that have.
+STRANDING_PENALTY = 1.5  # Room for a stranded pod costs more than the average.
+MOST_ROUNDS = 150
+ROUNDS_WITHOUT_PROGRESS = 30
+ROUNDS_WITHOUT_A_MOVE = 8
+
+
+def is_over(search: Search) -> bool:
+    # Few nodes make few moves.
+    patience = min(ROUNDS_WITHOUT_PROGRESS if search.proven else ROUNDS_WITHOUT_A_MOVE, 2 * len(search.region.sources))
+    hopeless = search.rounds > 1 and not (search.contenders or search.proven)
+    return hopeless or search.rounds >= min(MOST_ROUNDS, search.improved_in + patience + 2)
+
+
+def advance(search: Search) -> Search:
+    region, random = search.region, np.random.default_rng(search.rounds)
+    best = search.proven[-1] if search.proven else Contender(np.zeros(len(region.prices), np.int16), 0, trials=1)
+    hopeful = [each for each in search.contenders if not each.failures]
+    retried = [each for each, times in zip(hopeful, RETRIALS, strict=False) for _ in range(times)]
+    entrants = retried + _newcomers(search, best, random)[: TRIALS_A_ROUND - len(retried)]
+    ranked = sorted(_tried(region, search.contenders, entrants, random), key=_fitness, reverse=True)
+    search = replace(search, rounds=search.rounds + 1)
+    if proven := [each for each in ranked if not each.failures and each.trials >= TRIALS_TO_PROVE]:
+        best = proven[0]
+        search = replace(search, proven=(*search.proven, best), improved_in=search.rounds)
+    better = [each for each in ranked if each.gain > best.gain]
+    sound, flawed = ([each for each in better if bool(each.failures) is failed] for failed in (False, True))
+    return replace(search, contenders=(*sound[:SURVIVORS], *flawed[:SURVIVORS]))
+
+
+def _fitness(contender: Contender) -> float:
+    return contender.gain - STRANDING_PENALTY * contender.stranded_worth / contender.trials
+
+
+def _newcomers(search: Search, best: Contender, random: Generator) -> list[Contender]:
+    region, parents = search.region, [best, *search.contenders]
+    if search.rounds:
+        drawn = random.integers(len(parents), size=PROPOSALS_A_ROUND)
+        moves = variations(region, np.array([each.move for each in parents])[drawn], random)
+        to_beat = np.array([max(_fitness(each), best.gain) for each in parents])[drawn]
+    else:
+        moves = openings(region, PROPOSALS_A_ROUND, random)
+        to_beat = np.zeros(len(moves))
+    moves, to_beat = np.vstack([repacked(region, best.move, random), moves]), np.append(best.gain, to_beat)
+    moves = moves[(moves @ region.gains > to_beat + 1e-9) & permitted(region, moves)]
+    known = {each.move.tobytes() for each in parents}
+    fresh: dict[bytes, Counts] = {key: move for move in moves if (key := move.tobytes()) not in known}
+    return [Contender(move, float(move @ region.gains)) for move in list(fresh.values())[:TRIALS_A_ROUND]]
+
+
+def _tried(
+    region: Region, contenders: Sequence[Contender], entrants: Sequence[Contender], random: Generator
+) -> list[Contender]:
+    records = {each.move.tobytes(): each for each in (*contenders, *entrants)}
+    losses = stranded_worth(region, np.array([each.move for each in entrants]), random).tolist() if entrants else []
+    for entrant, loss in zip(entrants, losses, strict=True):
+        move, gain, trials, failures, lost = records[entrant.move.tobytes()]
+        records[move.tobytes()] = Contender(move, gain, trials + 1, failures + (loss > 0), lost + loss)
+    return list(records.values())
