@@ -1,6 +1,6 @@
 """VerticalPodAutoscalers, and what else vertical scaling reads and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -138,7 +138,8 @@ class Usage(Struct, frozen=True, gc=False):
 class SavedHistogram(Struct, frozen=True, kw_only=True):
     reference: float = 0.0  # When a new sample would have had its plain weight.
     total_weight: float = 0.0
-    weights: Mapping[int, int] = {}  # By bucket, in proportion only.
+    buckets: Sequence[int] = ()
+    weights: Sequence[int] = ()  # Of those buckets, in proportion only.
 
 
 class Checkpoint(Struct, frozen=True, kw_only=True):

@@ -48,6 +48,12 @@ def reshaped(shape: Shape, sizing: Sizing) -> Shape:
     return shape if requests == shape.requests else replace(shape, requests=requests)
 
 
+def charge(sizing: Sizing) -> dict[str, int]:
+    """What a pod of this size counts against a ResourceQuota."""
+    requests = {f"requests.{resource}": sizing.request(resource) for resource in SCALED}
+    return requests | {f"limits.{resource}": sizing.limit(resource) for resource in SCALED}
+
+
 def _leeway(container: ContainerSize, resource: str, vpa: Vpa, bounds: Iterable[Bounds]) -> _Leeway | None:
     target = _target(vpa, container.name, resource)
     request, limit = container.requests.get(resource, 0), container.limits.get(resource)

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct
 
-from reconciler.core.vertical.admission import admit, reshaped
+from reconciler.core.vertical.admission import admit, charge, reshaped
 from reconciler.model.changes import Changed, Keyed
 from reconciler.model.pods import Owner, Shape
 from reconciler.model.vertical import OWN_LABEL, Bounds, LimitRange, Mode, Vpa
 from reconciler.model.vertical_sizing import Sizing
+from reconciler.model.workloads import Deployment, Quota, StatefulSet
 
 K = TypeVar("K", bound=Keyed)
+
+OPERATED = (Deployment, StatefulSet)  # A VPA may name the custom resource that owns one of these.
 
 # These controllers name each ReplicaSet after themselves and this label of its pods.
 _HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
@@ -44,29 +47,31 @@ class Grouped(Generic[K]):
         self.values[value.key] = value
         self.groups[self._group_of(value)] = (*self.groups.get(self._group_of(value), ()), value)
 
-    def copy(self) -> Self:
-        twin = copy(self)
+    def __copy__(self) -> Self:
+        twin = type(self)(self._group_of)
         twin.values, twin.groups = dict(self.values), dict(self.groups)
         return twin
 
 
-def namespace_of(value: Keyed) -> str:
-    return value.key.partition("/")[0]
-
-
 class Rulebook:
-    def __init__(self, owner_of: Callable[[str], Owner | None] = lambda _: None) -> None:
-        """`owner_of` gives the controller of a workload, by its Kind/namespace/name."""
-        self.vpas: Grouped[Vpa] = Grouped(lambda vpa: vpa.target)
-        self._limit_ranges: Grouped[LimitRange] = Grouped(namespace_of)
-        self._owner_of = owner_of
+    def __init__(self) -> None:
+        self._tables: dict[type, Grouped[Any]] = {
+            Vpa: Grouped[Vpa](lambda vpa: vpa.target),
+            LimitRange: Grouped(_namespace_of),
+            Quota: Grouped(_namespace_of),
+            **{kind: Grouped(lambda workload: workload.key) for kind in OPERATED},
+        }
+
+    @property
+    def vpas(self) -> Mapping[str, Vpa]:
+        return self._tables[Vpa].values
 
     def apply(self, news: Changed) -> None:
-        (self.vpas if news.kind is Vpa else self._limit_ranges).apply(news)
+        self._tables[news.kind].apply(news)
 
-    def copy(self, owner_of: Callable[[str], Owner | None]) -> "Rulebook":
-        twin = Rulebook(owner_of)
-        twin.vpas, twin._limit_ranges = self.vpas.copy(), self._limit_ranges.copy()
+    def __copy__(self) -> Self:
+        twin = type(self)()
+        twin._tables = {kind: copy(table) for kind, table in self._tables.items()}
         return twin
 
     def controllers(self, shape: Shape, owner: Owner | None) -> list[str]:
@@ -76,23 +81,37 @@ class Rulebook:
             return keys
         while owner and len(keys) < _MOST_OWNERS:
             keys.append(f"{owner.kind}/{shape.namespace}/{owner.name}")
-            owner = _named_after(owner, shape.labels) or self._owner_of(keys[-1])
+            owner = _named_after(owner, shape.labels) or self._operator(owner, shape.namespace)
         return keys
 
     def matching(self, controllers: Iterable[str]) -> list[Vpa]:
         """Oldest first."""
-        vpas = [vpa for key in controllers for vpa in self.vpas.groups.get(key, ())]
+        vpas: list[Vpa] = [vpa for key in controllers for vpa in self._tables[Vpa].groups.get(key, ())]
         return sorted(vpas, key=lambda vpa: (vpa.created_at, vpa.key))
-
-    def bounds(self, namespace: str) -> list[Bounds]:
-        return [bounds for one in self._limit_ranges.groups.get(namespace, ()) for bounds in one.bounds]
 
     def governing(self, shape: Shape, owner: Owner | None) -> Vpa | None:
         return in_charge(self.matching(self.controllers(shape, owner)))
 
-    def admitted(self, shape: Shape, owner: Owner | None, sizing: Sizing) -> Sizing:
-        vpa = self.governing(shape, owner)
-        return admit(sizing, vpa, self.bounds(shape.namespace)) if vpa else sizing
+    def bounds(self, namespace: str) -> list[Bounds]:
+        return [bounds for one in self._tables[LimitRange].groups.get(namespace, ()) for bounds in one.bounds]
+
+    def breaks_quota(self, namespace: str, before: Sizing, after: Sizing) -> bool:
+        """Whether a new pod's growth takes it past what a quota has left."""
+        old = charge(before)
+        return any(
+            amount > max(old[name], quota.hard[name] - quota.used.get(name, 0))
+            for quota in self._tables[Quota].groups.get(namespace, ())
+            if not quota.scoped
+            for name, amount in charge(after).items()
+            if name in quota.hard
+        )
+
+    def _operator(self, owner: Owner, namespace: str) -> Owner | None:
+        for kind in OPERATED:
+            if kind.__name__ == owner.kind and (found := self._tables[kind].values.get(f"{namespace}/{owner.name}")):
+                operator: Owner | None = found.owner
+                return operator
+        return None
 
 
 def in_charge(matching: Iterable[Vpa]) -> Vpa | None:
@@ -100,12 +119,15 @@ def in_charge(matching: Iterable[Vpa]) -> Vpa | None:
     return next((vpa for vpa in matching if vpa.mode is not Mode.OFF), None)
 
 
+def _namespace_of(value: Keyed) -> str:
+    return value.key.partition("/")[0]
+
+
 def _named_after(owner: Owner, labels: Mapping[str, str]) -> Owner | None:
     if owner.kind == "ReplicaSet":
         stem, _, suffix = owner.name.rpartition("-")
-        return next(
-            (Owner(kind, stem, "") for label, kind in _HASH_LABELS.items() if labels.get(label) == suffix), None
-        )
+        kinds = (kind for label, kind in _HASH_LABELS.items() if labels.get(label) == suffix)
+        return next((Owner(kind, stem, "") for kind in kinds), None)
     scheduled = _SCHEDULED_JOB.fullmatch(owner.name) if owner.kind == "Job" else None
     return Owner("CronJob", scheduled[1], "") if scheduled else None
 
@@ -117,7 +139,10 @@ class Outlook(Struct, frozen=True, kw_only=True):
     rulebook: Rulebook
     wanted: Mapping[Shape, int] = {}  # Replacements that need room before their pods can be evicted.
 
-    def shape(self, shape: Shape, owner: Owner | None, sizing: Sizing) -> Shape:
-        """As the webhook will admit a pod like this."""
-        admitted = self.rulebook.admitted(shape, owner, sizing)
-        return shape if admitted is sizing else reshaped(shape, admitted)
+
+def as_admitted(outlooks: Mapping[str, Outlook], shape: Shape, owner: Owner | None, sizing: Sizing) -> Shape:
+    """The shape that the webhook will give a new pod like this."""
+    for outlook in outlooks.values():
+        if vpa := outlook.rulebook.governing(shape, owner):
+            return reshaped(shape, admit(sizing, vpa, outlook.rulebook.bounds(shape.namespace)))
+    return shape

@@ -51,8 +51,8 @@ class UpdatePolicy(Wire, frozen=True):
 class ContainerPolicyWire(Wire, frozen=True):
     container_name: str = ""
     mode: Literal["Auto", "Off"] = "Auto"
-    min_allowed: Quantities = {}
-    max_allowed: Quantities = {}
+    min_allowed: Quantities = FrozenMap()
+    max_allowed: Quantities = FrozenMap()
     controlled_resources: tuple[Resource, ...] | None = None
     controlled_values: Literal["RequestsAndLimits", "RequestsOnly"] = "RequestsAndLimits"
 
@@ -70,10 +70,10 @@ class VpaSpec(Wire, frozen=True):
 
 class ContainerRecommendation(Wire, frozen=True):
     container_name: str = ""
-    target: Quantities = {}
-    lower_bound: Quantities = {}
-    upper_bound: Quantities = {}
-    uncapped_target: Quantities = {}
+    target: Quantities = FrozenMap()
+    lower_bound: Quantities = FrozenMap()
+    upper_bound: Quantities = FrozenMap()
+    uncapped_target: Quantities = FrozenMap()
 
 
 class Recommendation(Wire, frozen=True):
@@ -225,9 +225,9 @@ def timestamp(seconds: float) -> str | None:
 
 class LimitRangeItem(Wire, frozen=True):
     type: str = ""
-    min: Quantities = {}
-    max: Quantities = {}
-    ratio: Quantities = field(default={}, name="maxLimitRequestRatio")
+    min: Quantities = FrozenMap()
+    max: Quantities = FrozenMap()
+    ratio: Quantities = field(default=FrozenMap(), name="maxLimitRequestRatio")
 
 
 class LimitRangeSpec(Wire, frozen=True):
@@ -257,3 +257,4 @@ VPAS = Kind("VerticalPodAutoscaler", API_VERSION, "verticalpodautoscalers", Vpa,
             namespaced=True, optional=True)
 LIMIT_RANGES = Kind("LimitRange", "v1", "limitranges", LimitRange, LimitRangeObject, read_limit_range, namespaced=True)
 # fmt: on
+RULES: tuple[Kind[Any], ...] = (VPAS, LIMIT_RANGES)

@@ -1,9 +1,10 @@
 """The metrics API's samples, and upstream's checkpoints."""
 
+from array import array
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import field
+from msgspec import Meta, field
 
 from reconciler.model.manifests.kinds import Kind
 from reconciler.model.manifests.vertical import quick_amount, timestamp
@@ -12,6 +13,8 @@ from reconciler.model.names import CPU, MEMORY
 from reconciler.model.vertical import API_VERSION, Checkpoint, ContainerUsage, SavedHistogram, Usage
 
 CHECKPOINT_VERSION = "v3"
+
+Unsigned = Annotated[int, Meta(ge=0, lt=2**32)]
 
 
 class Used(Wire, frozen=True):
@@ -42,7 +45,7 @@ def read_usage(wire: PodMetrics, _: Warn) -> Usage:
 class HistogramWire(Wire, frozen=True):
     reference_timestamp: datetime | None = None
     total_weight: float = 0.0
-    bucket_weights: dict[int, int] | None = None
+    bucket_weights: dict[Unsigned, Unsigned] | None = None
 
 
 class CheckpointSpec(Wire, frozen=True):
@@ -84,8 +87,13 @@ def read_checkpoint(wire: CheckpointObject, _: Warn) -> Checkpoint:
 
 
 def _saved(wire: HistogramWire) -> SavedHistogram:
-    reference = epoch_seconds(wire.reference_timestamp)
-    return SavedHistogram(reference=reference, total_weight=wire.total_weight, weights=wire.bucket_weights or {})
+    weights = wire.bucket_weights or {}
+    return SavedHistogram(  # Arrays, since every checkpoint of the cluster is in memory at once.
+        reference=epoch_seconds(wire.reference_timestamp),
+        total_weight=wire.total_weight,
+        buckets=array("I", weights),
+        weights=array("I", weights.values()),
+    )
 
 
 def checkpoint_manifest(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -108,7 +116,7 @@ def checkpoint_manifest(checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def _histogram_manifest(saved: SavedHistogram) -> dict[str, Any]:
-    weights = {str(bucket): weight for bucket, weight in saved.weights.items()}
+    weights = dict(zip(map(str, saved.buckets), saved.weights, strict=True))
     return {
         "referenceTimestamp": timestamp(saved.reference),
         "totalWeight": saved.total_weight,
