@@ -74,6 +74,20 @@ def test_an_empty_groups_pod_limit_is_known_in_one_request(world):
     assert len(world.cloud.grown_at) == 1
 
 
+def test_pods_are_steered_to_the_nodes_that_were_bought_for_them(world):
+    """Left to itself, the scheduler could spread the small pods over both nodes and strand the large one."""
+    world.pool("web", "m6i.xlarge")
+    world.strand("small", 3, 1200)
+    world.strand("large", 1, 3600)
+    world.kubelets.registers_at_share = 0
+    world.start_autoscaler(boot_seconds=600)
+
+    world.until(lambda: all(pod.nominated_node for pod in world.kubelets.pods.values()), "nominations")
+    world.kubelets.boot_seconds = 0
+
+    world.settles_at({"web-a": 2})
+
+
 def test_a_tainted_pool_grows_only_for_pods_that_tolerate_it(world):
     world.pool("gpu", "g5.xlarge", taints=[{"key": "gpu", "value": "true", "effect": "NoSchedule"}])
     world.pool("web", "m6i.2xlarge")

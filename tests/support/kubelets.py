@@ -29,6 +29,7 @@ class Pod:
     path: str
     app: str
     node: str | None
+    nominated_node: str | None
     unschedulable: bool
     running: bool
     stopping: bool
@@ -40,10 +41,15 @@ def conditions(*kinds, status="True"):
     return [{"type": kind, "status": status, "lastTransitionTime": now} for kind in kinds]
 
 
+def node_name(instance):
+    """Not the instance's id, so that mixing up the two shows."""
+    return instance.id.replace("i-", "node-", 1)
+
+
 def node_of(group, instance):
     disk = {"ephemeral-storage": "80Gi"}
     labels = {
-        HOSTNAME: instance.id,
+        HOSTNAME: node_name(instance),
         ZONE: group.zone,
         EBS_ZONE: group.zone,
         INSTANCE_TYPE: instance.instance_type,
@@ -52,7 +58,7 @@ def node_of(group, instance):
         "kubernetes.io/arch": machines.architecture(instance.instance_type),
     }
     return {
-        "metadata": {"name": instance.id, "labels": labels | group.labels},
+        "metadata": {"name": node_name(instance), "labels": labels | group.labels},
         "spec": {"providerID": f"aws:///{group.zone}/{instance.id}", "taints": [NOT_READY, *group.taints]},
         "status": {
             "capacity": machines.quantities(machines.capacity(instance.instance_type)) | disk,
@@ -75,6 +81,7 @@ def _pod_of(raw):
         path=f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}",
         app=metadata.get("labels", {}).get("app", ""),
         node=raw["spec"].get("nodeName"),
+        nominated_node=status.get("nominatedNodeName"),
         unschedulable=_has_reason(raw, "Unschedulable"),
         running=status.get("phase") == "Running" and not deleted,
         stopping=deleted and _stop_seconds(raw) > 0,
@@ -96,6 +103,7 @@ def _stop_seconds(raw):
 class Kubelets:
     def __init__(self, api, cloud):
         self.boot_seconds = 0.0
+        self.registers_at_share = 0.75  # Of the boot.
         self.evicted = []
         self.killed = []  # Pods that were still running when their instance went away.
         self._pods, self._nodes = {}, {}
@@ -124,7 +132,7 @@ class Kubelets:
         while not self._api.stopped.wait(0.1):
             self._cloud.converge()
             with self._cloud.lock:
-                alive = {i.id: (group, i) for group in self._cloud.groups.values() for i in group.live}
+                alive = {node_name(i): (group, i) for group in self._cloud.groups.values() for i in group.live}
             for group, instance in alive.values():
                 if not group.never_joins:
                     self._boot(group, instance)
@@ -133,8 +141,8 @@ class Kubelets:
 
     def _boot(self, group, instance):
         """As on EKS, a node registers some seconds before it is Ready, and nodes become Ready one by one."""
-        name, age = instance.id, time.time() - instance.launched_at
-        if name not in self._joined and age >= 0.75 * self.boot_seconds:
+        name, age = node_name(instance), time.time() - instance.launched_at
+        if name not in self._joined and age >= self.registers_at_share * self.boot_seconds:
             self._joined.add(name)
             self._starting.add(name)
             self._send(self._api.post, CSI_NODES, csi_node(name))
