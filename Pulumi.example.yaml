@@ -1,4 +1,4 @@
-# Copy this to Pulumi.<stack>.yaml. docs/configuration.md lists every key.
+# Add this to Pulumi.<stack>.yaml. docs/configuration.md lists every key.
 config:
   aws:region: us-east-1
   tidepool:cluster: {name: demo, version: "1.36", zones: 3}
