@@ -12,6 +12,8 @@ from reconciler.model.nodes import Node
 from reconciler.model.plan import Nominate
 from reconciler.model.pods import Shape
 
+NEW_SECONDS = 300
+
 
 def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate]:
     if not situation.settings.steer or not demand.pending:
@@ -31,8 +33,8 @@ def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate
                 free[pod.nominated_node] -= 1
             else:
                 unseated.append(pod)
-        # The scheduler fills Ready nodes by itself.
-        targets = (name for name in free.elements() if name in starting)
+        # Left to itself, the scheduler fills the room that has long been there.
+        targets = (name for name in free.elements() if situation.now - nodes[name].created_at < NEW_SECONDS)
         for pod in sorted(unseated, key=lambda pod: not pod.unschedulable):
             held = pod.nominated_node
             if held in nodes and held not in starting and held not in failed:
