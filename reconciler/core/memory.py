@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
+from reconciler.core.consolidation.state import Consolidating
 from reconciler.model.groups import NodeTemplate
 from reconciler.model.lifecycle import Notice
 from reconciler.model.plan import Backoff, Kept, Refusal
-from reconciler.model.pods import Shape
+from reconciler.model.pods import Pod, Shape
 
 NEVER = 0.0
 
@@ -76,7 +77,12 @@ class Memory(Struct, kw_only=True):
     surplus_since: Mapping[str, float] = {}  # By group.
     blocked: Mapping[str, Kept] = {}  # By node that has to go, and cannot.
 
+    consolidating: Consolidating = Consolidating()
+
     review_at: float = NEVER
     kept: Mapping[str, Kept] = {}
     candidates: Mapping[str, int] = {}  # By group.
     rehearsed_at: Mapping[str, float] = {}  # By node whose pods did not fit elsewhere.
+    rehearsed_given: tuple[object, float] = (None, NEVER)  # The cluster's room, and since when it has been so.
+    pins: Mapping[str, tuple[tuple[Pod, ...], Kept | None]] = {}  # By node: its pods, and which of them keeps it.
+    pins_given: object = None

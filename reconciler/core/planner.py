@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from copy import copy
 
 from reconciler.core import repair
+from reconciler.core.consolidation.step import consolidate
 from reconciler.core.demand import Demand, gather
 from reconciler.core.drain import Drains
 from reconciler.core.fleet import is_healthy, survey
@@ -26,6 +27,7 @@ from reconciler.model.pods import Pod
 from reconciler.model.settings import Settings
 
 LEAST_REVIEW_GAP_SECONDS = 1
+SEARCH_STEP_SECONDS = 0.05
 CANDIDATE_HOLDS = (Hold.RECENTLY_BUSY, Hold.COOLDOWN, Hold.QUEUED)
 
 
@@ -94,6 +96,8 @@ def _shrink(
         review.run()
         actions += review.marks + repair.dead(situation, paused, review.kept) + repair.leftover_taints(situation)
         _remember(situation, review.kept)
+    elif not growth.launches:  # A scale-up never waits for a search.
+        actions += consolidate(situation, demand, growth, paused)
     if not situation.snapshot.outdated & {Group, Node, Pod}:
         actions += repair.never_joined(situation)
     return {**memory.kept, **drains.waits} if drains.waits else memory.kept
@@ -128,6 +132,7 @@ def _wake_at(situation: Situation, demand: Demand) -> float:
     lasting, now = situation.lasting, situation.now
     waits = (*lasting.unjoined_since.values(), *lasting.unfilled_since.values())
     times = [situation.memory.review_at, demand.next_due_at, now + situation.settings.scan_interval_seconds]
+    times.append(max(situation.memory.consolidating.step_at, now + SEARCH_STEP_SECONDS))
     times += [backoff.until for backoff in lasting.backoffs.values()]
     times += [since + situation.settings.provision_seconds for since in waits]
     times.append(situation.memory.next_step_at)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from math import inf
 from random import Random
 
 import numpy as np
@@ -18,6 +19,7 @@ from reconciler.model.groups import Group
 from reconciler.model.names import CPU, MEMORY
 from reconciler.model.plan import Obstacle, Refusal
 from reconciler.model.pods import Shape
+from reconciler.model.settings import Settings
 
 MAX_ROUNDS = 8  # A round serves the pods that the last one unblocked, or that its limits turned away.
 PAID_SHARE_OF_PRICE = 0.001
@@ -28,6 +30,16 @@ FIXED_SIZE = Refusal(Obstacle.UNUSABLE, "autoscaling is off for its pool")
 def preference(group: Group) -> tuple[bool, int]:
     """Within a pool, lower goes first: spot before its fallback, then listed types in their order."""
     return group.market != "spot", group.policy.type_rank if group.policy.type_order == "listed" else 0
+
+
+def first_choices(choices: Sequence[tuple[Group, int]], settings: Settings) -> list[bool]:
+    """Of these groups and their priorities, keep the highest priority, and in each pool its first choice."""
+    least = max(priority for _, priority in choices) if choices and settings.expanders[0] == "priority" else -inf
+    first: dict[str, tuple[bool, int]] = {}
+    for group, priority in choices:
+        if priority >= least:
+            first[group.policy.pool] = min(preference(group), first.get(group.policy.pool, preference(group)))
+    return [priority >= least and preference(group) == first[group.policy.pool] for group, priority in choices]
 
 
 class Purchase:
@@ -72,19 +84,12 @@ class Purchase:
         return bool(self._paid_rows[offer]) if self._paid[offer] else not self._refusal(self._offers[offer].group)
 
     def _narrowed(self, part: Part) -> Part:
-        """Keep the highest priority, and in each pool its first choice."""
         offers = np.flatnonzero((part.most > 0) & ~self._paid).tolist()
         rosters = self._situation.fleet.rosters
         offers = [offer for offer in offers if not rosters[self._offers[offer].group.name].avoided] or offers
-        if offers and self._situation.settings.expanders[0] == "priority":
-            top = max(self._priorities[offer] for offer in offers)
-            offers = [offer for offer in offers if self._priorities[offer] == top]
-        groups = {offer: self._offers[offer].group for offer in offers}
-        first: dict[str, tuple[bool, int]] = {}
-        for group in groups.values():
-            first[group.policy.pool] = min(preference(group), first.get(group.policy.pool, preference(group)))
+        choices = [(self._offers[offer].group, self._priorities[offer]) for offer in offers]
         keep = self._paid.copy()
-        keep[[offer for offer, group in groups.items() if preference(group) == first[group.policy.pool]]] = True
+        keep[offers] = first_choices(choices, self._situation.settings)
         return part._replace(most=part.most * keep)
 
     def _buy(self, parts: Sequence[Part]) -> None:

@@ -2,22 +2,25 @@
 
 from typing import NamedTuple
 
-from reconciler.core.blockers import blockers, evictable, spent_budget
 from reconciler.core.causes import TERMS
+from reconciler.core.consolidation.sweep import Sweep, unneeded_seconds
 from reconciler.core.fleet import Roster
 from reconciler.core.limits import Limits
 from reconciler.core.memory import NEVER
-from reconciler.core.rehearsal import Rehearsal
-from reconciler.core.situation import Situation, overridden
+from reconciler.core.pins import Pins
+from reconciler.core.rehearsal import Rehearsal, room_in
+from reconciler.core.situation import Situation
 from reconciler.core.utilization import Utilization
 from reconciler.model.groups import Group
 from reconciler.model.names import ZONE
 from reconciler.model.nodes import Cause, Node, Phase, Removal
 from reconciler.model.plan import Hold, Kept, Mark
 
-MAX_REHEARSED_PODS = 3000  # In one review. The next begins with the nodes that this one did not reach.
+MAX_REHEARSED_PODS = 200  # In one review. The next begins with the nodes that this one did not reach.
+REHEARSAL_STANDS_SECONDS = 300  # While the room stays the same. Labels and volumes can change unseen.
 STARTING = Kept(Hold.STARTING, "it is starting")
 QUEUED = Kept(Hold.QUEUED, "other nodes are going first")
+CONSIDERED = Kept(Hold.QUEUED, "consolidation is choosing which nodes go")
 AWAITED = Kept(Hold.AWAITED, "pods that are on their way need its room")
 
 
@@ -51,17 +54,13 @@ def left_alone(situation: Situation, group: Group) -> Kept | None:
     return Kept(Hold.DISABLED, why) if why else None
 
 
-def pinned(situation: Situation, node: Node) -> Kept | None:
-    budgets = (spent_budget(situation, pod) for pod in evictable(situation, node))
-    return next(blockers(situation, node), None) or next(filter(None, budgets), None)
-
-
 class Review:
     def __init__(self, situation: Situation, rehearsal: Rehearsal, paused: Kept | None) -> None:
         self._situation, self._rehearsal = situation, rehearsal
         self._paused = paused or cooldown(situation)
         self.limits = Limits(situation)
         self.utilization = Utilization(situation)
+        self._pins, self._sweep = Pins(situation), Sweep(situation, self.limits)
         self.kept: dict[str, Kept] = {}
         self.marks: list[Mark] = []
         self._underused_since: dict[str, float] = {}
@@ -70,11 +69,14 @@ class Review:
         situation = self._situation
         due = [candidate for roster in situation.fleet for candidate in self._due(roster)]
         situation.lasting.underused_since = self._underused_since
+        self._sweep.take_stock()
         known = situation.memory.rehearsed_at
         rehearsed_at = {candidate.node.name: known.get(candidate.node.name, NEVER) for candidate in due}
         # Names break ties, so listing order cannot change the plan.
         due.sort(key=lambda c: (not c.empty, rehearsed_at[c.node.name], c.share, -c.group.usd_per_hour, c.node.name))
-        self._remove(due, rehearsed_at)
+        if due:
+            self._remove(due, rehearsed_at)
+        self._sweep.finish(may_search=not (self._paused or self.marks))
         situation.memory.rehearsed_at = rehearsed_at
 
     def _due(self, roster: Roster) -> list[Candidate]:
@@ -88,8 +90,9 @@ class Review:
         if not nodes:
             return []
         due = []
-        shares, thresholds = self.utilization.of(roster, nodes)
-        for node, share, threshold in zip(nodes, shares.tolist(), thresholds.tolist(), strict=True):
+        usage = self.utilization.of(roster, nodes)
+        self._sweep.note(group, nodes, usage)
+        for node, share, threshold in zip(nodes, usage.shares, usage.thresholds, strict=True):
             # DaemonSets alone can fill half of a small node, and are no reason to keep it.
             if share >= threshold and not (threshold > 0 and self._is_empty(node)):
                 self.kept[node.name] = Kept(Hold.BUSY, f"its pods request {share:.0%} of it")
@@ -109,9 +112,9 @@ class Review:
         since = self._underused_since[node.name] = situation.lasting.underused_since.get(node.name, situation.now)
         if floor := self.limits.floor(group, node.labels.get(ZONE, group.zones[0])):
             return Kept(Hold.MINIMUM_SIZE, floor)
-        if kept := pinned(situation, node):
+        if kept := self._pins.of(node):
             return kept
-        until = since + overridden(situation.settings.unneeded_seconds, group.policy.unneeded_seconds)
+        until = since + unneeded_seconds(situation, group)
         if situation.now < until:
             return Kept(Hold.RECENTLY_BUSY, "it has not been underused for long enough", until)
         return self._paused
@@ -122,18 +125,32 @@ class Review:
         draining = [node for node in going if situation.memory.drains[node.name].occupied]
         removals_left, drains_left = settings.max_removals - len(going), settings.max_drains - len(draining)
         # Their pods come first. A drain that is waiting for a replacement has no room to rehearse with yet.
-        unsure = bool(due and draining and self._rehearsal.drain(draining))
+        unsure = bool(draining and self._rehearsal.drain(draining))
+        most_work, stands_since = self._rehearsal.work + MAX_REHEARSED_PODS, self._stands_since()
         for candidate in due:
             node = candidate.node
-            if removals_left <= 0 or unsure or (drains_left <= 0 and not candidate.empty):
+            known = situation.memory.kept.get(node.name, QUEUED)
+            if self._sweep.is_busy or (self._sweep.claims(node) and not candidate.empty):
+                self.kept[node.name] = CONSIDERED
+            elif known.hold is Hold.FITS_NOWHERE and rehearsed_at[node.name] >= stands_since:
+                self.kept[node.name] = known
+            elif removals_left <= 0 or unsure or (drains_left <= 0 and not candidate.empty):
                 self.kept[node.name] = QUEUED
-            elif self._rehearsal.work >= MAX_REHEARSED_PODS and not candidate.empty:
-                self.kept[node.name] = situation.memory.kept.get(node.name, QUEUED)
+            elif self._rehearsal.work >= most_work and not candidate.empty:
+                self.kept[node.name] = known if known.hold is Hold.FITS_NOWHERE else QUEUED
             elif kept := self._try(candidate):
                 self.kept[node.name], rehearsed_at[node.name] = kept, situation.now
             else:
                 removals_left -= 1
                 drains_left -= not candidate.empty
+
+    def _stands_since(self) -> float:
+        """A rehearsal that failed at or after this time would fail again."""
+        situation, memory = self._situation, self._situation.memory
+        given = room_in(situation.snapshot), frozenset(self._rehearsal.awaited)
+        if given != memory.rehearsed_given[0]:
+            memory.rehearsed_given = given, situation.now
+        return max(memory.rehearsed_given[1], situation.now - REHEARSAL_STANDS_SECONDS)
 
     def _try(self, candidate: Candidate) -> Kept | None:
         node = candidate.node

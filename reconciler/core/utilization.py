@@ -1,5 +1,7 @@
 """How much of each node its pods request."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from reconciler.core.arrays import Floats
@@ -7,6 +9,14 @@ from reconciler.core.fleet import Roster
 from reconciler.core.situation import Situation, overridden
 from reconciler.model.names import CPU, GPU, MEMORY
 from reconciler.model.nodes import Node
+
+
+class Usage(NamedTuple):
+    """For each of a group's nodes."""
+
+    shares: list[float]
+    thresholds: list[float]
+    own_thresholds: list[float]  # Infinite unless the group sets one.
 
 
 class Utilization:
@@ -18,16 +28,21 @@ class Utilization:
                 for resource, column in self._requested.items():
                     column[row] -= shape.requests.get(resource, 0) * count * (not shape.daemon)
 
-    def of(self, roster: Roster, nodes: list[Node]) -> tuple[Floats, Floats]:
-        """Each node's share, and its threshold. A node with GPUs is judged by them alone."""
+    def of(self, roster: Roster, nodes: list[Node]) -> Usage:
+        """A node with GPUs is judged by them alone."""
         settings, policy = self._situation.settings, roster.group.policy
         rows = [self._table.rows[node.name] for node in nodes]
         without_daemons = overridden(settings.ignore_daemon_utilization, policy.ignore_daemon_utilization)
         cpu, memory, gpu = (self._share(resource, rows, without_daemons) for resource in (CPU, MEMORY, GPU))
         has_gpus = self._table.allocatable[GPU][rows] > 0
-        threshold = overridden(settings.utilization_threshold, policy.utilization_threshold)
-        gpu_threshold = overridden(settings.gpu_utilization_threshold, policy.gpu_utilization_threshold)
-        return np.where(has_gpus, gpu, np.maximum(cpu, memory)), np.where(has_gpus, gpu_threshold, threshold)
+        own = np.where(
+            has_gpus,
+            overridden(np.inf, policy.gpu_utilization_threshold),
+            overridden(np.inf, policy.utilization_threshold),
+        )
+        usual = np.where(has_gpus, settings.gpu_utilization_threshold, settings.utilization_threshold)
+        shares, thresholds = np.where(has_gpus, gpu, np.maximum(cpu, memory)), np.where(own < np.inf, own, usual)
+        return Usage(shares.tolist(), thresholds.tolist(), own.tolist())
 
     def _share(self, resource: str, rows: list[int], without_daemons: bool) -> Floats:
         left_out = self._table.requested_by_daemons[resource][rows] * without_daemons

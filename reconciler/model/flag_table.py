@@ -100,9 +100,9 @@ FLAGS_BY_TOPIC = {
     ),
     "Draining": (
         Flag("max-scale-down-parallelism", "max_removals", types.COUNT, aliases=("max-empty-bulk-delete",),
-             help="The most nodes being removed at once."),
+             help="The most nodes being removed at once. It binds consolidation only if given."),
         Flag("max-drain-parallelism", "max_drains", types.COUNT,
-             help="The most of those that have pods to evict."),
+             help="The most of those that have pods to evict. It binds consolidation only if given."),
         Flag("interruption-queue", "interruption_queue", types.TEXT,
              help="The name or URL of the SQS queue that has AWS's spot and maintenance notices."),
         Flag("max-graceful-termination-sec", "max_grace_seconds", types.COUNT,

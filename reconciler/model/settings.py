@@ -9,6 +9,10 @@ from reconciler.model.groups import Allowance
 Expander = Literal["price", "priority", "least-waste", "most-pods", "least-nodes", "random"]
 
 
+class Usual(int):
+    """A default that can be told from the same number given by the user."""
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     scan_interval_seconds: float = 10
     status_format: Literal["yaml", "text"] = "yaml"
@@ -50,8 +54,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     max_grace_seconds: int = 600
     eviction_seconds: float = 120
-    max_removals: int = 10
-    max_drains: int = 1
+    max_removals: int = Usual(10)
+    max_drains: int = Usual(1)
     delay_after_taint_seconds: float = 5
     cordon: bool = True
     evict_daemons_from_empty: bool = False
