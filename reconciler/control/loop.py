@@ -23,12 +23,14 @@ from reconciler.core.planner import plan
 from reconciler.core.state import ClusterState
 from reconciler.model.changes import Changed, News
 from reconciler.model.groups import Group
+from reconciler.model.horizontal import HorizontalAutoscaler
 from reconciler.model.nodes import Node
 from reconciler.model.plan import Nominate
 from reconciler.model.pods import Pod
 from reconciler.model.settings import Settings
 
 UNHURRIED_SECONDS = 0.25
+STATUS_SECONDS = 1  # Every HPA may write its status four times a minute.
 LONGEST_SLEEP_SECONDS = 1
 
 
@@ -134,7 +136,9 @@ class Loop:
     def _apply(self, news: News) -> None:
         if not self._state.apply(news):
             return
-        if not isinstance(news, Changed) or news.kind is not Pod or any(map(_is_pending, news.updated)):
+        if news.kind is HorizontalAutoscaler:
+            self._plan_soon(STATUS_SECONDS)
+        elif not isinstance(news, Changed) or news.kind is not Pod or any(map(_is_pending, news.updated)):
             self._plan_soon(0)
         elif self._state.pending or (self._memory and (self._memory.drains or self._memory.bookings.by_node)):
             self._plan_soon(UNHURRIED_SECONDS)

@@ -7,6 +7,8 @@ from math import inf
 
 from msgspec.structs import replace
 
+from reconciler.core.horizontal.headroom import headroom
+from reconciler.core.horizontal.look_ahead import look_ahead
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import expected_replicas
 from reconciler.core.situation import Situation
@@ -23,6 +25,7 @@ class Demand:
     counts: Counter[Shape] = field(default_factory=Counter)
     pending: dict[Shape, list[Pod]] = field(default_factory=dict)
     unproven: list[Counter[Shape]] = field(default_factory=list)  # By template. Not part of `counts`.
+    spare: Counter[Shape] = field(default_factory=Counter)  # Look-ahead and headroom. Not part of `counts`.
     displaced: list[Pod] = field(default_factory=list)  # Still on nodes that are certain to go.
     preempting: list[Pod] = field(default_factory=list)  # The scheduler is making room for them.
     next_due_at: float = inf  # When a pod that was too young to count comes of age.
@@ -43,6 +46,7 @@ def gather(situation: Situation) -> Demand:
     for node in situation.fleet.displaced():
         demand.displaced += needing_room(situation, node)
     demand.counts.update(map(successor, demand.displaced))
+    demand.spare = look_ahead(situation, quotas) + headroom(situation)
     return demand
 
 

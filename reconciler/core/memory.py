@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from reconciler.core.consolidation.state import Consolidating
+from reconciler.core.horizontal.tracks import Track
 from reconciler.model.groups import NodeTemplate
 from reconciler.model.lifecycle import Notice
 from reconciler.model.plan import Backoff, Kept, Refusal
@@ -36,6 +37,7 @@ class Lasting(Struct, kw_only=True):
     unjoined_since: Mapping[str, float] = {}  # By instance.
     underused_since: Mapping[str, float] = {}  # By node.
     samples: Mapping[str, Sample] = {}  # By group.
+    boot_seconds: Mapping[str, float] = {}  # By group.
     notices: Mapping[str, Notice] = {}  # By instance.
     avoided_until: Mapping[str, float] = {}  # By group.
 
@@ -60,6 +62,8 @@ class Progress(Struct, frozen=True, kw_only=True):
 class Memory(Struct, kw_only=True):
     lasting: Lasting = field(default_factory=Lasting)
     bookings: Bookings = Bookings()
+    tracks: Mapping[str, Track] = {}  # By HorizontalPodAutoscaler.
+    launched_at: Mapping[str, float] = {}  # By instance that is booting.
 
     # By workload: the replicas missing, when some first were, and when that number last changed.
     shortfalls: Mapping[str, tuple[int, float, float]] = {}

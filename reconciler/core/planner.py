@@ -9,6 +9,7 @@ from reconciler.core.consolidation.step import consolidate
 from reconciler.core.demand import Demand, gather
 from reconciler.core.drain import Drains
 from reconciler.core.fleet import is_healthy, survey
+from reconciler.core.horizontal.spare import buy_spare_room
 from reconciler.core.memory import Memory
 from reconciler.core.orders import Orders
 from reconciler.core.rehearsal import Rehearsal
@@ -47,6 +48,7 @@ def plan(snapshot: Snapshot, memory: Memory, settings: Settings, now: float) -> 
     demand = Demand() if snapshot.outdated & {Pod, Node} else gather(situation)
     growth = Growth() if snapshot.outdated & {Pod, Node} else scale_up(situation, demand)
     growth.launches += orders.launches
+    growth.launches = growth.launches or buy_spare_room(situation, demand)
     actions: list[Action] = [*orders.actions, *withdrawals(situation), *steer(situation, demand, growth)]
     kept = memory.kept
     if released := reprieves(situation, growth):

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from reconciler.core.demand import Demand, bulk, needing_room, successor
+import numpy as np
+
+from reconciler.core.demand import Demand, bulk, in_order, needing_room, successor
 from reconciler.core.draft import serving_layout
 from reconciler.core.layout import Layout
 from reconciler.core.scale_up import Growth
@@ -12,6 +14,7 @@ from reconciler.core.state import Snapshot
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
 
+SPARE_ROOM = Pod(key="the room kept for headroom or an HPA", uid="", shape=Shape())
 WAVE_SHARE = 0.85  # The pods of a wave are scheduled in any order, so they must be of about one size.
 
 
@@ -47,21 +50,32 @@ class Rehearsal:
                 layout.place(shape, layout.rows[name], count)
         return layout
 
-    def drain(self, nodes: Sequence[Node]) -> Pod | None:
+    def drain(self, nodes: Sequence[Node], *, keep_spare: bool = False) -> Pod | None:
         """Move their pods in waves, largest first. If one is stranded, undo it all and return that pod."""
         layout = self.layout
         rows = [layout.rows[node.name] for node in nodes]
+        spare = self._spare_room() if keep_spare else 0
         accepted = layout.accepts[rows]
         layout.accepts[rows] = False
         moves: list[tuple[Shape, str, int]] = []
-        for wave in _waves(pod for node in nodes for pod in needing_room(self._situation, node)):
-            if stranded := self._move(wave, moves):
-                for shape, name, count in moves:
-                    layout.place(shape, layout.rows[name], -count)
-                layout.accepts[rows] = accepted
-                return stranded
+        waves = _waves(pod for node in nodes for pod in needing_room(self._situation, node))
+        stranded = next(filter(None, (self._move(wave, moves) for wave in waves)), None)
+        if stranded or (spare and self._spare_room() < spare):
+            for shape, name, count in moves:
+                layout.place(shape, layout.rows[name], -count)
+            layout.accepts[rows] = accepted
+            return stranded or SPARE_ROOM
         self.awaited.update(name for _, name, count in moves if count > 0)
         return None
+
+    def _spare_room(self) -> int:
+        """How many of the spare pods fit now. They are booked on no node, so any room will do."""
+        layout, spare = self.layout, self._demand.spare
+        booked = {shape: layout.fill(shape, spare[shape], np.flatnonzero(layout.accepts)) for shape in in_order(spare)}
+        for shape, by_row in booked.items():
+            for row, count in by_row.items():
+                layout.place(shape, row, -count)
+        return sum(sum(by_row.values()) for by_row in booked.values())
 
     def _move(self, wave: Sequence[Pod], moves: list[tuple[Shape, str, int]]) -> Pod | None:
         """Evictions outrun the controllers, so the whole wave is gone before its first replacement comes."""

@@ -158,7 +158,7 @@ class Review:
             return Kept(Hold.MINIMUM_SIZE, floor)
         if node.name in self._rehearsal.awaited:
             return AWAITED
-        if stranded := self._rehearsal.drain([node]):
+        if stranded := self._rehearsal.drain([node], keep_spare=True):
             return Kept(Hold.FITS_NOWHERE, f"{stranded.key} fits on no other node")
         self.limits.remove(candidate.group, candidate.zone)
         why = "it is empty" if candidate.empty else f"its pods request {candidate.share:.0%} of it and fit elsewhere"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reconciler.model.horizontal import Headroom
 from reconciler.model.lifecycle import Retirement
 from reconciler.model.nodes import Taint
 
@@ -49,6 +50,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     ignore_daemon_utilization: bool | None = None
     consolidate: bool | None = None
     disruption_budget: Allowance | None = None
+    headroom: Headroom | None = None
 
 
 class NodeTemplate(Struct, frozen=True, kw_only=True):

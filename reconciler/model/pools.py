@@ -9,6 +9,8 @@ from msgspec import Struct, field, structs
 from reconciler.model import names, pool_checks
 from reconciler.model.config import ConfigError, Section, as_integer, as_mapping, read, within
 from reconciler.model.groups import Allowance, Group, Market, NodeTemplate, Policy, RetryPolicy, TypeOrder
+from reconciler.model.headroom import check_fits, parse_headroom
+from reconciler.model.horizontal import Headroom
 from reconciler.model.labels import is_dns_label
 from reconciler.model.machines import Machine, allocatable, find_machine, least_of
 from reconciler.model.nodes import Taint
@@ -69,6 +71,7 @@ class PoolSpec(Section, frozen=True, kw_only=True):
     scale_down: ScaleDown = ScaleDown()
     consolidate: bool | None = None
     disruption_budget: Allowance | None = None
+    headroom: Annotated[Headroom, parse_headroom] | None = None
     disk: Disk = Disk()
     ami: str = ""
     key_pair: str = ""
@@ -93,6 +96,10 @@ class PoolSpec(Section, frozen=True, kw_only=True):
         pool_checks.check_labels(self.labels)
         pool_checks.check_distinct("taints", [taint.key for taint in self.taints])
         pool_checks.check_launch_settings(self.ami, self.security_groups)
+        if self.headroom:
+            if not self.autoscaling:
+                raise ConfigError("headroom", "a pool of fixed size cannot keep it; raise minSize instead")
+            check_fits(self.headroom, self.machines, self.disk.size_gib)
         own_tags = [_own_tags(group, cluster="") for group in _groups_in(self, "", self.machines)]
         pool_checks.check_tags(self.tags, max(own_tags, key=len))
 
@@ -156,6 +163,7 @@ class GroupSpec(Struct, frozen=True, kw_only=True):
             ignore_daemon_utilization=scale_down.ignore_daemon_sets_utilization,
             consolidate=pool.consolidate,
             disruption_budget=pool.disruption_budget,
+            headroom=pool.headroom,
         )
 
     def tags(self, cluster: str) -> dict[str, str]:

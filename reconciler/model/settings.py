@@ -25,6 +25,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     provision_seconds: float = 900
     enforce_group_min_size: bool = False
     steer: bool = True
+    look_ahead: bool = True
+    max_look_ahead_nodes: int = 50
     startup_taints: tuple[str, ...] = ()
     startup_taint_prefixes: tuple[str, ...] = ()
     status_taints: tuple[str, ...] = ()

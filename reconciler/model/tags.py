@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from reconciler.model.config import as_boolean, as_integer, as_number, as_text, choose, suggest
 from reconciler.model.groups import NodeTemplate, Policy, RetryPolicy, TypeOrder
+from reconciler.model.headroom import parse_headroom, write_headroom
 from reconciler.model.labels import check_label, parse_taint
 from reconciler.model.lifecycle import RETIRING_TAG, Retirement
 from reconciler.model.names import CPU
@@ -68,6 +69,7 @@ _SETTINGS = {
     OWN_PREFIX + "retry": _Setting("retry", lambda text: choose(text, get_args(RetryPolicy))),
     OWN_PREFIX + "consolidate": _Setting("consolidate", as_boolean, vital=True),
     OWN_PREFIX + "disruption-budget": _Setting("disruption_budget", parse_allowance, str, vital=True),
+    OWN_PREFIX + "headroom": _Setting("headroom", parse_headroom, write_headroom),
     OPTION_PREFIX + "scaledownutilizationthreshold": _Setting("utilization_threshold", parse_share, str),
     OPTION_PREFIX + "scaledowngpuutilizationthreshold": _Setting("gpu_utilization_threshold", parse_share, str),
     OPTION_PREFIX + "scaledownunneededtime": _Setting("unneeded_seconds", parse_duration, format_duration),

@@ -10,6 +10,7 @@ from reconciler.model.names import CANDIDATE_TAINT, REMOVAL_TAINT
 from reconciler.model.nodes import Node, Phase, Removal, Taint
 from reconciler.model.pods import Pod
 from reconciler.simulation.agenda import Agenda
+from reconciler.simulation.autoscalers import Autoscalers
 from reconciler.simulation.budgets import Budgets
 from reconciler.simulation.faults import Faults
 from reconciler.simulation.kubelets import Kubelets
@@ -17,6 +18,7 @@ from reconciler.simulation.ledger import Ledger
 from reconciler.simulation.pods import Pods
 from reconciler.simulation.scheduler import Scheduler
 from reconciler.simulation.store import Store
+from reconciler.simulation.usage import Usage
 from reconciler.simulation.volumes import Volumes
 from reconciler.simulation.workloads import Workloads
 
@@ -27,6 +29,8 @@ class SimulatedCluster:
         self.pods = Pods(self.store, agenda, random)
         self.volumes = Volumes(self.store, zones, random)
         self.workloads = Workloads(self.store, self.pods, self.volumes)
+        self.usage = Usage(self.store, agenda)
+        self.autoscalers = Autoscalers(self.store, self.workloads, self.usage, agenda)
         self.budgets = Budgets(self.store, self.workloads.replicas_of)
         self.kubelets = Kubelets(self.store, self.pods, self.budgets, agenda, ledger, random)
         self.status = self.memory = ""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from reconciler.core.state import ClusterState
 from reconciler.model.changes import Changed, Keyed
+from reconciler.model.horizontal import HorizontalAutoscaler
 from reconciler.model.nodes import Node
 from reconciler.model.objects import AttachLimits, Budget, Claim, DaemonSet, Namespace, Priorities, StorageClass, Volume
 from reconciler.model.pods import Pod
@@ -23,6 +24,7 @@ KINDS: tuple[type[Keyed], ...] = (
     Budget,
     Priorities,
     Quota,
+    HorizontalAutoscaler,
     *WORKLOADS.values(),
     Node,
     Pod,

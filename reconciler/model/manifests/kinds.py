@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from reconciler.model.changes import Keyed
-from reconciler.model.manifests import nodes, objects, pods, stand_ins, storage, workloads
+from reconciler.model.horizontal import HorizontalAutoscaler
+from reconciler.model.manifests import horizontal, nodes, objects, pods, stand_ins, storage, workloads
 from reconciler.model.manifests.pod_wire import PodObject
 from reconciler.model.manifests.stand_ins import Outline
 from reconciler.model.manifests.wire import Identity, Object, Warn
@@ -80,6 +81,8 @@ KINDS: tuple[Kind[Any], ...] = (
     Kind("Job", "batch/v1", "jobs", Job, workloads.WorkloadObject, workloads.read_job, namespaced=True, optional=True),
     Kind("ResourceQuota", "v1", "resourcequotas", Quota, workloads.QuotaObject, workloads.read_quota,
          namespaced=True, optional=True),
+    Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", HorizontalAutoscaler,
+         horizontal.AutoscalerObject, horizontal.read_autoscaler, namespaced=True, optional=True),
     Kind("ConfigMap", "v1", "configmaps", Priorities, objects.ConfigMapObject, objects.read_priorities,
          stand_ins.priorities, namespaced=True, local=True, optional=True,
          field_selector=f"metadata.name={objects.PRIORITIES_CONFIG_MAP}"),
