@@ -46,6 +46,12 @@ class Entry(msgspec.Struct, frozen=True):
         entries = [self[index] for index in range(len(self.value))] if isinstance(self.value, list) else [self]
         return [entry for entry in entries if entry.value is not None]
 
+    def file_named(self) -> Path:
+        file = self.file.parent / str(self.value)
+        if not file.is_file():
+            raise self.error(f"there is no file {file}; give a path from the scenario's folder")
+        return file
+
     def error(self, problem: str) -> BadFile:
         place = f"{self.file}:{self.node.start_mark.line + 1}" if self.node else ""
         line = " ".join(": ".join(filter(None, (place, self.path, problem))).split())
@@ -66,20 +72,26 @@ class Entry(msgspec.Struct, frozen=True):
             raise entry.error(problem + ("; put the value in quotes" if quote else "")) from error
 
 
-def read_documents(file: Path) -> list[Entry]:
-    """A file's documents, but for the empty ones."""
+def read_bytes(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_MIB * 2**20 + 1)
-        if len(data) > MAX_MIB * 2**20:
-            raise BadFile(f"{file}: is larger than the limit of {MAX_MIB} MiB; split it")
+    except OSError as error:
+        raise BadFile(f"{file}: cannot be read: {error.strerror}") from error
+    if len(data) > MAX_MIB * 2**20:
+        raise BadFile(f"{file}: is larger than the limit of {MAX_MIB} MiB; split it")
+    return data
+
+
+def read_documents(file: Path) -> list[Entry]:
+    """A file's documents, but for the empty ones."""
+    data = read_bytes(file)
+    try:
         _check_limits(data)
         loader, documents = _Loader(data), []
         while loader.check_node() and (node := loader.get_node()):
             _check_keys(node, set())
             documents.append(Entry(loader.construct_document(node), file, node))
-    except OSError as error:
-        raise BadFile(f"{file}: cannot be read: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{file}:{mark.line + 1}:{mark.column + 1}" if mark else file
