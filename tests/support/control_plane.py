@@ -42,8 +42,9 @@ class ControlPlane:
     Use it as a context manager. Its own calls, and `kubeconfig`, are an administrator's.
     """
 
-    def __init__(self, folder):
+    def __init__(self, folder, api_flags=()):
         self.folder = folder
+        self._api_flags = api_flags
         self.url = f"https://127.0.0.1:{free_port()}"
         self.token = secrets.token_hex()
         self.certificate, self.key = folder / "loopback.crt", folder / "loopback.key"
@@ -92,6 +93,7 @@ class ControlPlane:
             "--allow-privileged",
             "--disable-admission-plugins=TaintNodesByCondition",  # No node controller runs to lift its taint.
             "--enable-priority-and-fairness=false",
+            *self._api_flags,
         )
         self._await_ready()
 
