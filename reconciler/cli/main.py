@@ -11,6 +11,8 @@ from reconciler.model.flags import FlagError, default_of, parse_command_line
 # Each is the function of that name in the module of that name.
 COMMANDS = {
     "simulate": "Run a scenario in virtual time, with no cluster or credentials.",
+    "recommend": "List each VPA's current and recommended requests, with the monthly saving.",
+    "webhook": "Serve the admission webhook that sizes new pods.",
     "pool": "Resize a pool by hand, or switch its autoscaling or its rollouts.",
     "node": "Protect a node, or have it drained and terminated.",
 }

@@ -116,6 +116,7 @@ class Service:
     def _build_loop(self, api: "Api", discovery: Discovery, workers: Workers) -> "Loop":
         from reconciler.aws.cloud import AwsCloud
         from reconciler.cli.decision_log import DecisionLog
+        from reconciler.cli.vertical import VerticalOnDemand
         from reconciler.control.events import EventRecorder
         from reconciler.control.loop import Loop
         from reconciler.kube.cluster import KubeCluster
@@ -124,8 +125,9 @@ class Service:
             cloud = AwsCloud(discovery)
         cluster = KubeCluster(api, self._options.namespace, self._options.status_config_map)
         events = EventRecorder(cluster, Workers("events", 1, self._stopping).submit)
-        observers = (DecisionLog(), events, self._serve_metrics())
-        return Loop(
+        vertical = VerticalOnDemand(api, cluster, self._settings, self._options.namespace)
+        observers = (DecisionLog(), events, self._serve_metrics(), vertical)
+        loop = Loop(
             cluster,
             cloud,
             self._settings,
@@ -134,6 +136,8 @@ class Service:
             observers=observers,
             is_leader=self.is_leader,
         )
+        vertical.start(loop.tell, self.is_leader, self._stopping)
+        return loop
 
     def _serve_metrics(self) -> "Observer":
         from reconciler.cli.metrics import Metrics

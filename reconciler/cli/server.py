@@ -10,25 +10,30 @@ from http.server import BaseHTTPRequestHandler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, disable_created_metrics, generate_latest
 
 
-class MonitoringServer(socketserver.ThreadingTCPServer):
-    """`complaint` says why the process is unhealthy, or returns an empty string."""
-
+class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, address: tuple[str, int], registry: CollectorRegistry, complaint: Callable[[], str]) -> None:
-        self.registry = registry
-        self.complaint = complaint
+    def __init__(self, address: tuple[str, int], handler: type[BaseHTTPRequestHandler]) -> None:
         host = address[0]
         if ":" in host or (not host and socket.has_dualstack_ipv6()):
             self.address_family = socket.AF_INET6
-        super().__init__(address, _Handler)
+        super().__init__(address, handler)
 
     def server_bind(self) -> None:
         # With no host, probes must arrive whether the cluster's pods have IPv4 or IPv6 addresses.
         if self.address_family == socket.AF_INET6:
             self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         super().server_bind()
+
+
+class MonitoringServer(Server):
+    """`complaint` says why the process is unhealthy, or returns an empty string."""
+
+    def __init__(self, address: tuple[str, int], registry: CollectorRegistry, complaint: Callable[[], str]) -> None:
+        self.registry = registry
+        self.complaint = complaint
+        super().__init__(address, _Handler)
 
     def start(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]

@@ -149,7 +149,8 @@ class Loop:
     def _plan(self, memory: Memory) -> None:
         now = self._clock()
         decided, self._memory = plan(self._state, memory, self._settings, now)
-        run = Pass(snapshot=self._state, plan=decided, now=now, took_seconds=self._clock() - now)
+        took_seconds, lasting = self._clock() - now, self._memory.lasting
+        run = Pass(snapshot=self._state, plan=decided, now=now, took_seconds=took_seconds, lasting=lasting)
         self._plan_at = min(decided.wake_at, self._actor.start(decided.actions, self._state))
         for name in self._resizer.owed():
             if not self._lanes.is_busy((Group, name)):

@@ -2,9 +2,10 @@
 
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from reconciler.control.ports import PortError
+from reconciler.core.memory import Lasting
 from reconciler.core.state import Snapshot
 from reconciler.model.plan import Action, Plan
 
@@ -16,6 +17,7 @@ class Pass(Struct, frozen=True, kw_only=True):
     plan: Plan
     now: float
     took_seconds: float
+    lasting: Lasting = field(default_factory=Lasting)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from msgspec.structs import replace
-
 from reconciler.core.horizontal.headroom import headroom
 from reconciler.core.horizontal.look_ahead import look_ahead
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import expected_replicas
 from reconciler.core.situation import Situation
+from reconciler.core.vertical.rulebook import Outlook
 from reconciler.model.names import CPU, GPU, MEMORY
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
@@ -45,7 +44,9 @@ def gather(situation: Situation) -> Demand:
         (demand.counts.update if proven else demand.unproven.append)(shapes)
     for node in situation.fleet.displaced():
         demand.displaced += needing_room(situation, node)
-    demand.counts.update(map(successor, demand.displaced))
+    demand.counts.update(map(situation.successor, demand.displaced))
+    for outlook in situation.snapshot.all(Outlook).values():
+        demand.counts.update(outlook.wanted)
     demand.spare = look_ahead(situation, quotas) + headroom(situation)
     return demand
 
@@ -60,11 +61,6 @@ def needing_room(situation: Situation, node: Node) -> list[Pod]:
         and (not pod.shape.terminating or pod.owner.kind == "StatefulSet")
         and not situation.is_expendable(pod.shape)
     ]
-
-
-def successor(pod: Pod) -> Shape:
-    """The shape of the pod that will replace this one."""
-    return replace(pod.shape, terminating=False) if pod.shape.terminating else pod.shape
 
 
 def bulk(shape: Shape) -> float:

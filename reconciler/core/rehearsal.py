@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reconciler.core.demand import Demand, bulk, in_order, needing_room, successor
+from reconciler.core.demand import Demand, bulk, in_order, needing_room
 from reconciler.core.draft import serving_layout
 from reconciler.core.layout import Layout
 from reconciler.core.scale_up import Growth
@@ -85,10 +85,10 @@ class Rehearsal:
             moves.append((pod.shape, pod.node_name, -1))
         for pod in wave:
             self.work += 1
-            home = layout.schedule(successor(pod))
+            home = layout.schedule(self._situation.successor(pod))
             if home is None:
                 return pod
-            moves.append((successor(pod), home, 1))
+            moves.append((self._situation.successor(pod), home, 1))
         return None
 
 

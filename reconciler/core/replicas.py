@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from reconciler.core.quotas import Quotas
 from reconciler.core.situation import Situation
 from reconciler.core.state import Snapshot
+from reconciler.core.vertical.rulebook import Outlook, as_admitted
 from reconciler.model.frozen import FrozenMap
 from reconciler.model.objects import Claim, StorageClass
-from reconciler.model.pods import Pod, Shape
+from reconciler.model.pods import Owner, Pod, Shape
 from reconciler.model.workloads import WORKLOADS, Deployment, ReplicaSet, StatefulSet, Workload
 
 STALL_SECONDS = 120  # A controller that makes no pod for this long is being stopped by something we cannot see.
@@ -67,6 +68,8 @@ def more_replicas(situation: Situation, workload: Workload, count: int, quotas: 
     if sibling is None and not workload.predictable:
         return Counter()
     shape = _anonymous(sibling.shape, workload) if sibling else workload.template
+    owner = sibling.owner if sibling else Owner(workload.kind, workload.key.partition("/")[2], workload.uid)
+    shape = as_admitted(snapshot.all(Outlook), shape, owner, (sibling or workload).sizing)
     handling = sibling.handling if sibling else workload.handling
     if workload.handling.gated or not situation.buys_for(shape, handling) or situation.delay_seconds(handling):
         return Counter()

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from reconciler.core.fleet import Fleet
 from reconciler.core.memory import Lasting, Memory
 from reconciler.core.state import Snapshot
+from reconciler.core.vertical.rulebook import Outlook, as_admitted
 from reconciler.model.groups import Group
 from reconciler.model.plan import Backoff
-from reconciler.model.pods import Handling, Shape
+from reconciler.model.pods import Handling, Pod, Shape
 from reconciler.model.settings import Settings
 
 T = TypeVar("T")
@@ -29,6 +32,11 @@ class Situation:
     def backoff(self, group: Group) -> Backoff | None:
         backoff = self.lasting.backoffs.get(group.name)
         return backoff if backoff and self.now < backoff.until else None
+
+    def successor(self, pod: Pod) -> Shape:
+        """The shape of the pod that will replace this one."""
+        shape = replace(pod.shape, terminating=False) if pod.shape.terminating else pod.shape
+        return as_admitted(self.snapshot.all(Outlook), shape, pod.owner, pod.sizing)
 
     def is_expendable(self, shape: Shape) -> bool:
         return shape.priority < self.settings.expendable_below_priority

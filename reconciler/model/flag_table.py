@@ -148,6 +148,14 @@ FLAGS_BY_TOPIC = {
         Flag("leader-elect-retry-period", "lease_retry_seconds", types.PERIOD,
              help="How often to renew or to try for the Lease."),
     ),
+    "Vertical scaling": (
+        Flag("vpa", "vertical", types.SWITCH,
+             help="Recommend for VerticalPodAutoscalers, and resize or evict their pods."),
+        Flag("vpa-interval", "vertical_interval_seconds", types.PERIOD,
+             help="How often to read usage and recommend."),
+        Flag("vpa-evictions-per-minute", "vertical_evictions_per_minute", types.COUNT,
+             help="Across all VPAs; 0 evicts nothing."),
+    ),
     "Reporting": (
         Flag("write-status-configmap", "write_status", types.SWITCH,
              help="Write the status to a ConfigMap."),

@@ -2,6 +2,7 @@
 
 from reconciler.model.manifests import KINDS
 from reconciler.model.manifests.objects import PRIORITIES_CONFIG_MAP
+from reconciler.model.vertical import GROUP, UPSTREAM_LEASE, WEBHOOK
 
 Rule = dict[str, list[str]]
 
@@ -18,6 +19,15 @@ CLUSTER_RULES: tuple[Rule, ...] = (
     _rule("", "pods/status", "patch"),
     _rule("", "pods/eviction", "create"),
     _rule("", "events", "create"),
+    # Vertical scaling.
+    _rule(GROUP, "verticalpodautoscalers", "list", "watch"),
+    _rule(GROUP, "verticalpodautoscalers/status", "patch"),
+    _rule(GROUP, "verticalpodautoscalercheckpoints", "list", "create", "patch", "delete"),
+    _rule("metrics.k8s.io", "pods", "list"),
+    _rule("", "limitranges", "list", "watch"),
+    _rule("", "pods/resize", "patch"),
+    _rule("coordination.k8s.io", "leases", "get", name=UPSTREAM_LEASE),
+    _rule("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "get", "update", name=WEBHOOK),
 )
 
 
@@ -28,6 +38,8 @@ def namespace_rules(
     return (
         _rule("coordination.k8s.io", "leases", "create"),
         _rule("coordination.k8s.io", "leases", "get", "update", name=lease),
+        _rule("coordination.k8s.io", "leases", "get", "patch", name=WEBHOOK),
+        _rule("", "secrets", "get", "update", name=WEBHOOK),
         _rule("", "configmaps", "create"),
         _rule("", "configmaps", "get", "update", name=status_config_map),
         _rule("", "configmaps", "list", "watch", name=PRIORITIES_CONFIG_MAP),

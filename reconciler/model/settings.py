@@ -63,6 +63,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     evict_daemons_from_empty: bool = False
     evict_daemons_from_occupied: bool = True
 
+    vertical: bool = True
+    vertical_interval_seconds: float = 60
+    vertical_evictions_per_minute: int = 10
+
     ok_unready_count: int = 3
     max_unready_percent: float = 45
     first_backoff_seconds: float = 300

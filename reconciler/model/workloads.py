@@ -5,19 +5,22 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from reconciler.model.frozen import FrozenMap
-from reconciler.model.pods import Handling, Shape
+from reconciler.model.pods import Handling, Owner, Shape
 from reconciler.model.selectors import NOTHING, Selector
+from reconciler.model.vertical_sizing import Sizing
 
 
 class Workload(Struct, frozen=True, kw_only=True):
     key: str
     uid: str
     owner_uid: str = ""
+    owner: Owner | None = None
     wanted: int  # The pods that it means to be running now.
     held: bool = False  # It will not make the rest at once: it is paused, failing, or goes one by one.
     selector: Selector = NOTHING
     template: Shape
     handling: Handling = Handling()
+    sizing: Sizing = Sizing()
     limits: FrozenMap[int] = FrozenMap()  # Of one pod, for each resource that every container limits.
     predictable: bool = True  # False when admission is sure to change its pods, or each gets claims of its own.
 

@@ -10,7 +10,7 @@ from reconciler.model.manifests.pod_wire import (
     DAEMON_POD,
     ClaimSource,
     LastState,
-    PodMetadata,
+    OwnerReference,
     PodObject,
     PodSpec,
     PodVolume,
@@ -51,7 +51,7 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
             statuses = tuple([replace(each, last_state=LastState()) for each in statuses])
             break
 
-    key, owner = metadata.key, _controller(metadata)
+    key, owner = metadata.key, controller_of(metadata.owner_references, metadata.namespace)
     daemon = metadata.annotations.mirror is not None or (owner is not None and owner.kind == "DaemonSet")
     recipe = Recipe(
         metadata.namespace,
@@ -92,10 +92,10 @@ def template_traits(template: PodObject, namespace: str, warn: Warn, *, daemon: 
     return shape, handling
 
 
-def _controller(metadata: PodMetadata) -> Owner | None:
-    for reference in metadata.owner_references:
+def controller_of(references: tuple[OwnerReference, ...], namespace: str) -> Owner | None:
+    for reference in references:
         if reference.controller:
-            return _owner(reference.kind, reference.name, reference.uid or f"{metadata.namespace}/{reference.name}")
+            return _owner(reference.kind, reference.name, reference.uid or f"{namespace}/{reference.name}")
     return None
 
 

@@ -7,8 +7,9 @@ from msgspec import field
 
 from reconciler.model.frozen import FrozenMap
 from reconciler.model.manifests.pod_wire import Condition, OwnerReference, PodObject, PodSpec
-from reconciler.model.manifests.pods import template_traits
+from reconciler.model.manifests.pods import controller_of, template_traits
 from reconciler.model.manifests.requests import is_sidecar
+from reconciler.model.manifests.vertical_sizing import sizing_of
 from reconciler.model.manifests.wire import (
     LabelSelector,
     Metadata,
@@ -129,11 +130,13 @@ def _common(workload: WorkloadObject | ControllerObject, wanted: int, *, held: b
         "key": metadata.key,
         "uid": metadata.uid or metadata.key,
         "owner_uid": next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
+        "owner": controller_of(metadata.owner_references, metadata.namespace),
         "wanted": 0 if metadata.deletion_timestamp else wanted,
         "held": held or bool(pod.node_name) or workload.status.shows("ReplicaFailure"),
         "selector": _selector(workload.spec.selector),
         "template": template,
         "handling": handling,
+        "sizing": sizing_of(pod),
         "limits": _limits(pod),
         "predictable": not (unknown_priority or pod.runtime_class_name or any(one.ephemeral for one in pod.volumes)),
     }
