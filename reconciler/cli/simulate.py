@@ -18,7 +18,8 @@ CHART_SUFFIXES = (".png", ".svg", ".pdf")
 def simulate(scenario: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
     """Run the reconciler against a simulated cluster and cloud, in virtual time and with no credentials.
 
-    SCENARIO is a YAML file of pools, Kubernetes manifests and changes over time. Without one, a bundled one runs.
+    SCENARIO is a YAML file of pools, Kubernetes manifests and changes over time. Without one, the php-apache
+    walk-through of the Horizontal Pod Autoscaler runs.
     """
     if chart:
         _check_chart(chart)
@@ -27,14 +28,14 @@ def simulate(scenario: Path | None, output: str, chart: Path | None, seed: int |
 
     from reconciler.cli.simulate_text import print_report
     from reconciler.simulation.documents import BadFile
-    from reconciler.simulation.report import run_scenario
+    from reconciler.simulation.report import compare_scenario
     from reconciler.simulation.scenario import DEFAULT, read_scenario
 
     try:
         script = read_scenario(scenario or DEFAULT)
     except BadFile as error:
         raise BadInput(str(error)) from None
-    report = run_scenario(script if seed is None else msgspec.structs.replace(script, seed=seed))
+    report = compare_scenario(script if seed is None else msgspec.structs.replace(script, seed=seed))
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
@@ -43,7 +44,7 @@ def simulate(scenario: Path | None, output: str, chart: Path | None, seed: int |
         from reconciler.cli.simulate_chart import draw
 
         try:
-            draw(report, scenario.name if scenario else "The bundled scenario", chart)
+            draw(report, scenario.name if scenario else "The php-apache walk-through", chart)
         except OSError as error:
             raise BadInput(f"--chart: cannot write {chart}: {error.strerror}") from None
 

@@ -9,8 +9,8 @@ from reconciler.model.quantities import format_duration
 from reconciler.simulation.meter import Summary
 from reconciler.simulation.report import Report
 
-COLOURS = {"scenario": "cyan", "reconciler": None, "cluster": "green", "trouble": "yellow"}
-MARKS = {"scenario": ">", "reconciler": " ", "cluster": "=", "trouble": "!"}
+COLOURS = {"scenario": "cyan", "reconciler": None, "autoscaler": "blue", "cluster": "green", "trouble": "yellow"}
+MARKS = {"scenario": ">", "reconciler": " ", "autoscaler": "~", "cluster": "=", "trouble": "!"}
 
 
 def print_report(report: Report) -> None:
@@ -23,6 +23,11 @@ def print_report(report: Report) -> None:
         click.echo(f"  {name:<12} {value}")
     if report.passed_over:
         click.echo(f"  {'Passed over':<12} {_printable(_tally(report.passed_over))}")
+    if without := report.without_look_ahead:
+        click.secho("\nWithout look-ahead", bold=True)
+        for name, value in _rows(without.summary):
+            if name in ("Cost", "Waiting"):
+                click.echo(f"  {name:<12} {value}")
 
 
 def clock(seconds: float) -> str:

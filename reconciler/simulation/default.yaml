@@ -1,78 +1,44 @@
-# A shop's busy morning: a rush, a batch of reports, a zone that sells out, and the calm afterwards.
-duration: 75m
+# The classic HPA walk-through: load on php-apache rises, pods and then nodes follow; the load stops, and both return.
+duration: 40m
 
 pools:
-  system: {instanceTypes: [m6i.large], minSize: 2, maxSize: 4, taints: ["CriticalAddonsOnly=true:NoSchedule"]}
-  web: {instanceTypes: [m6i.xlarge, c6i.xlarge], maxSize: 30, labels: {tier: web}}
-  batch: {instanceTypes: [m6i.2xlarge, m6a.2xlarge], market: spot, maxSize: 50, taints: ["batch=true:NoSchedule"]}
+  web: {instanceTypes: [m7a.medium], minSize: 1, maxSize: 10}
 
-nodes: {web: 3}
-
-changes:
-  - {at: 5m, scale: {shop: 28}}
-  - {at: 11m, soldOut: {pool: batch, zone: a}}
-  - at: 12m
-    apply:
-      apiVersion: batch/v1
-      kind: Job
-      metadata: {name: reports}
-      spec:
-        parallelism: 12
-        completions: 12
-        template:
-          metadata:
-            annotations: {simulation.tidepool.io/run-time: 12m}
-          spec:
-            restartPolicy: Never
-            nodeSelector: {tidepool.io/pool: batch}
-            tolerations: [{key: batch, operator: Exists}]
-            containers:
-              - {name: reports, image: reports, resources: {requests: {cpu: 2500m, memory: 8Gi}}}
-  - {at: 20m, scale: {shop: 40}}
-  - {at: 45m, scale: {shop: 12}}
+loads:
+  php-apache:
+    cpu: {0s: 10m, 3m: 10m, 9m: 1, 15m: 1, 15m1s: 10m}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: shop}
+metadata: {name: php-apache}
 spec:
-  replicas: 10
-  selector: {matchLabels: {app: shop}}
+  selector: {matchLabels: {run: php-apache}}
   template:
-    metadata: {labels: {app: shop}}
+    metadata: {labels: {run: php-apache}}
     spec:
-      nodeSelector: {tier: web}
       containers:
-        - {name: shop, image: shop, resources: {requests: {cpu: 900m, memory: 1536Mi}}}
+        - name: php-apache
+          image: hpa-example
+          resources: {requests: {cpu: 200m}, limits: {cpu: 500m}}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: shop}
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: php-apache}
 spec:
-  maxUnavailable: 1
-  selector: {matchLabels: {app: shop}}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: add-ons, namespace: kube-system}
-spec:
-  replicas: 2
-  selector: {matchLabels: {app: add-ons}}
-  template:
-    metadata: {labels: {app: add-ons}}
-    spec:
-      nodeSelector: {tidepool.io/pool: system}
-      tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
-      containers:
-        - {name: add-ons, image: add-ons, resources: {requests: {cpu: 1200m, memory: 2Gi}}}
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: php-apache}
+  minReplicas: 1
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
-metadata: {name: logs, namespace: kube-system}
+metadata: {name: agents, namespace: kube-system}
 spec:
-  selector: {matchLabels: {app: logs}}
+  selector: {matchLabels: {app: agents}}
   template:
-    metadata: {labels: {app: logs}}
+    metadata: {labels: {app: agents}}
     spec:
-      tolerations: [{operator: Exists}]
       containers:
-        - {name: logs, image: logs, resources: {requests: {cpu: 100m, memory: 128Mi}}}
+        - {name: agents, image: agents, resources: {requests: {cpu: 150m, memory: 128Mi}}}

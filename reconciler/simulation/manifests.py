@@ -32,7 +32,8 @@ _TIMINGS = {"start-time": "start_seconds", "run-time": "run_seconds", "stop-time
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _OWNED = ("Pod", "ReplicaSet")
 _UNNAMESPACED = ("Namespace", "PersistentVolume", "StorageClass")
-_KINDS = (*get_args(Kind), *_UNNAMESPACED, "PersistentVolumeClaim", "PodDisruptionBudget", "PriorityClass")
+_OTHERS = ("HorizontalPodAutoscaler", "PersistentVolumeClaim", "PodDisruptionBudget", "PriorityClass")
+_KINDS = (*get_args(Kind), *_UNNAMESPACED, *_OTHERS)
 
 Json = dict[str, Any]
 
@@ -121,6 +122,8 @@ class Manifests:
                 self.passed_over[f"controlled {kind}"] += 1  # Its controller makes its own.
                 return None
             return Resource(f"{kind}/{key}", self._workload(key, parsed, manifest))
+        if kind == "HorizontalPodAutoscaler":
+            manifest = manifest | {"status": {}}  # That of an exported one says nothing about this run.
         value = manifests.read(manifest, _refuse)
         if kind == "PodDisruptionBudget":
             value = _budget(key, value.selector, parsed.spec)
@@ -136,6 +139,7 @@ class Manifests:
             if not template.get("spec", {}).get("containers"):
                 raise ConfigError("spec.containers", "is required; add it, or check its indentation")
             priority, timing = self._priority(template["spec"], shape.priority), _timing(kind, template)
+            sizing = manifests.read({"kind": "Pod", "metadata": {}, "spec": template["spec"]}, _refuse).sizing
         if kind == "DaemonSet" and (daemon_set := manifests.read(manifest, _refuse)):
             shape = daemon_set.shape
         field_name, replicas = ("parallelism", spec.parallelism) if kind == "Job" else ("replicas", spec.replicas)
@@ -144,7 +148,7 @@ class Manifests:
         rolling = _RollingUpdate(0, "100%") if spec.strategy.type == "Recreate" else spec.strategy.rolling_update
         return Workload(
             kind=kind,
-            template=Pod(key=key, uid="", shape=replace(shape, priority=priority), handling=handling),
+            template=Pod(key=key, uid="", shape=replace(shape, priority=priority), handling=handling, sizing=sizing),
             timing=timing,
             replicas=replicas,
             completions=spec.completions,

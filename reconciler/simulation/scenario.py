@@ -19,14 +19,17 @@ from reconciler.model.settings import Settings
 from reconciler.simulation import changes
 from reconciler.simulation.changes import Change, Victims
 from reconciler.simulation.documents import BadFile, Entry, read_documents
+from reconciler.simulation.loads import read_loads
 from reconciler.simulation.manifests import MAX_REPLICAS, Manifests
 from reconciler.simulation.names import Where, find
 from reconciler.simulation.resources import Resource
+from reconciler.simulation.usage import Loads
 
 DEFAULT = Path(__file__).with_name("default.yaml")
 MAX_ZONES = 6
 MAX_STARTING_NODES = 5000
 MAX_DURATION = timedelta(days=31)
+AFTERMATH = timedelta(hours=1)  # How long a run goes on past its last change, by default.
 
 
 class _Header(Section, frozen=True, kw_only=True):
@@ -39,6 +42,7 @@ class _Header(Section, frozen=True, kw_only=True):
     duration: timedelta | None = None
     seed: int = 0
     manifests: Any = None
+    loads: Any = None
     changes: Any = None
 
     def check(self) -> None:
@@ -80,6 +84,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     seconds: float
     seed: int
     changes: Sequence[tuple[float, Change]]  # In order of time.
+    loads: Loads
     passed_over: Mapping[str, int]  # Manifests that play no part, by kind.
 
 
@@ -95,6 +100,10 @@ def read_scenario(file: Path) -> Scenario:
     script = _Script(groups)
     script.apply(0, [*top["manifests"].items(), *(document for document in documents if document is not top)])
     seconds = _read_steps(top["changes"], header.duration, script)
+    loads = read_loads(top["loads"], script.applied)
+    if header.duration is None:
+        ends = (curve.seconds[-1] + AFTERMATH.total_seconds() for one in loads.values() for curve in one.values())
+        seconds = min(max(seconds, *ends, 0), MAX_DURATION.total_seconds())
     return Scenario(
         groups=groups,
         nodes=_starting_nodes(top["nodes"], header.nodes, pools, groups),
@@ -103,6 +112,7 @@ def read_scenario(file: Path) -> Scenario:
         seconds=seconds,
         seed=header.seed,
         changes=script.changes,
+        loads=loads,
         passed_over=script.manifests.passed_over,
     )
 
@@ -140,13 +150,13 @@ def _starting_nodes(
 
 
 def _read_steps(entry: Entry, duration: timedelta | None, script: "_Script") -> float:
-    """Add them to the script, and return how long the run is. By default it goes on an hour past the last."""
+    """Add them to the script, and return how long the run is."""
     steps = []
     for item in entry.items():
         with item.blamed():
             steps.append((read(_Step, item.value), item))
     steps.sort(key=lambda pair: pair[0].at)
-    end = duration or min((steps[-1][0].at if steps else timedelta(0)) + timedelta(hours=1), MAX_DURATION)
+    end = duration or min((steps[-1][0].at if steps else timedelta(0)) + AFTERMATH, MAX_DURATION)
     for step, item in steps:
         if step.at > end:
             raise item["at"].error(f"is after the end, {format_duration(end.total_seconds())}; change it or duration")
@@ -160,6 +170,7 @@ class _Script:
     def __init__(self, groups: Sequence[Group]) -> None:
         self.changes: list[tuple[float, Change]] = []
         self.manifests = Manifests()
+        self.applied: list[Resource] = []
         self._groups = groups
         self._existing: dict[str, Resource] = {}
 
@@ -189,6 +200,7 @@ class _Script:
     def apply(self, at: float, entries: Sequence[Entry]) -> None:
         if entries:
             resources = self.manifests.read_entries([one for entry in entries for one in _manifests_in(entry)])
+            self.applied += resources
             self._existing |= {resource.key: resource for resource in resources}
             self.changes.append((at, partial(changes.apply, resources)))
 
@@ -210,9 +222,4 @@ class _Script:
 
 def _manifests_in(entry: Entry) -> list[Entry]:
     """Itself, or the documents of the file that it names."""
-    if not isinstance(entry.value, str):
-        return [entry]
-    file = entry.file.parent / entry.value
-    if not file.is_file():
-        raise entry.error(f"there is no file {file}; give a path from the scenario's folder")
-    return read_documents(file)
+    return read_documents(entry.file_named()) if isinstance(entry.value, str) else [entry]

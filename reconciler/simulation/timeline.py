@@ -4,15 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reconciler.control.narration import describe, describe_setback, describe_unplaced, listed
+from reconciler.control.narration import counted, describe, describe_setback, describe_unplaced, listed
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
+from reconciler.model.horizontal import HorizontalAutoscaler
 from reconciler.model.plan import Evict
 from reconciler.model.pods import Shape
 from reconciler.model.quantities import format_duration
 from reconciler.simulation.agenda import START
 
-Source = Literal["scenario", "reconciler", "cluster", "trouble"]
+Source = Literal["scenario", "reconciler", "autoscaler", "cluster", "trouble"]
 
 REPEAT_SECONDS = 600  # A complaint is not repeated sooner.
 
@@ -54,6 +55,17 @@ class Timeline:
                 self._add_eviction(outcome.now, outcome.action.pod.node_name, outcome.action.pod.key)
         elif text:
             self.add(outcome.now, "reconciler", text)
+
+    def note_sync(self, now: float, autoscaler: HorizontalAutoscaler) -> None:
+        before, after = autoscaler.current_replicas, autoscaler.desired_replicas
+        if before != after:
+            name = autoscaler.workload.partition("/")[2].removeprefix("default/")
+            readings = zip(autoscaler.metrics, autoscaler.readings, strict=False)
+            shares = [
+                f"{m.name} at {reading / m.target:.0%} of target" for m, reading in readings if reading is not None
+            ]
+            why = f" ({', '.join(shares)})" if shares else ""
+            self.add(now, "autoscaler", f"The HPA scaled {name} from {before} to {counted(after, 'replica')}{why}")
 
     def note_waiting(self, now: float, pods: int) -> None:
         self._most_waiting = max(self._most_waiting, pods)

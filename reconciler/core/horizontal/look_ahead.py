@@ -15,8 +15,6 @@ from reconciler.model.pods import Shape
 from reconciler.model.selectors import matches
 from reconciler.model.workloads import Workload
 
-MARGIN_SECONDS = 5  # Boots vary, and so does the time of the next pass.
-
 
 def look_ahead(situation: Situation, quotas: Quotas) -> Counter[Shape]:
     """Replicas beyond those that each workload already wants. Call it on every pass: it follows their statuses."""
@@ -62,7 +60,7 @@ def _wish(situation: Situation, track: Track, offers: Sequence[Offer]) -> tuple[
     if not (workload and sibling):
         return None
     fitting = [(offer.group, pods) for offer in offers if (pods := _pods_per_node(sibling.shape, offer))]
-    seconds = boot_seconds(situation, (group for group, _ in fitting)) + MARGIN_SECONDS
+    seconds = boot_seconds(situation, (group for group, _ in fitting))
     replicas = foreseen_replicas(track, seconds, situation.now)
     if not fitting or replicas <= max(workload.wanted, track.autoscaler.desired_replicas):
         return None

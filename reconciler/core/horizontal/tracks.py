@@ -12,6 +12,7 @@ from reconciler.model.horizontal import SYNC_SECONDS, HorizontalAutoscaler, Metr
 
 WATCH_SECONDS = 90  # Until then, too little is known of a load's noise.
 SLOWEST_METRIC_SECONDS = 60  # A status that is quiet for longer means a steady load, not a slow metric.
+PATIENCE_SECONDS = 3  # So short a wait is not worth buying a whole sync earlier.
 REMEMBERED_SECONDS = 1800
 SAME_LOAD_RATIO = 0.005  # Readings are rounded, so the same load looks a little different over more pods.
 MOST_GROWTH_RATIO = 3
@@ -29,10 +30,7 @@ class Track(Struct, frozen=True, kw_only=True):
 def follow(track: Track | None, autoscaler: HorizontalAutoscaler, ready_pods: int, now: float) -> Track:
     """Take in a status that has just changed."""
     load = _load(autoscaler, ready_pods)
-    if track is None or (track.autoscaler.metrics, track.autoscaler.workload) != (
-        autoscaler.metrics,
-        autoscaler.workload,
-    ):
+    if track is None or track.autoscaler.metrics != autoscaler.metrics:
         return Track(autoscaler=autoscaler, since=now, points=(Point(now, load),) if load else ())
     before, points, trend = track.autoscaler, track.points, track.trend
     if load is None:
@@ -56,10 +54,11 @@ def foreseen_replicas(track: Track, boot_seconds: float, now: float) -> int:
     gap_seconds = max(latest.at - previous.at, SYNC_SECONDS)
     if now - latest.at > 2 * gap_seconds:  # A climbing load would have shown again by now.
         return replicas
+    regular_seconds = SYNC_SECONDS * round(gap_seconds / SYNC_SECONDS)
     most = max(MOST_GROWTH_RATIO * replicas, replicas + MOST_GROWTH_REPLICAS)
     history = replace(track.history, proposals=tuple((at, math.ceil(load)) for at, load in track.points))
-    ahead_seconds = min(now - latest.at, gap_seconds) + boot_seconds
-    for seconds in range(SYNC_SECONDS, int(ahead_seconds) + 1, SYNC_SECONDS):
+    # Later syncs can be bought for at the next reading, when more is known.
+    for seconds in range(SYNC_SECONDS, round(boot_seconds + regular_seconds - PATIENCE_SECONDS), SYNC_SECONDS):
         load = trend.load + trend.per_second * seconds
         proposed = replicas if tolerates(autoscaler.behavior, load / max(replicas, 1)) else math.ceil(load)
         replicas, history = pace(autoscaler, history, replicas, proposed, latest.at + seconds)
@@ -68,11 +67,15 @@ def foreseen_replicas(track: Track, boot_seconds: float, now: float) -> int:
 
 def _load(autoscaler: HorizontalAutoscaler, ready_pods: int) -> float | None:
     loads = [
-        reading / metric.target * _sharing(metric, autoscaler.current_replicas, ready_pods)
+        _unrounded(metric, reading) / metric.target * _sharing(metric, autoscaler.current_replicas, ready_pods)
         for metric, reading in zip(autoscaler.metrics, autoscaler.readings, strict=False)
         if reading is not None
     ]
     return max(loads) if loads and autoscaler.current_replicas else None
+
+
+def _unrounded(metric: Metric, reading: int) -> float:
+    return reading + 0.5 if metric.target_type == "Utilization" else reading
 
 
 def _sharing(metric: Metric, replicas: int, ready_pods: int) -> int:

@@ -1,5 +1,6 @@
 """Tells a load that is climbing from one that is noisy, has spiked or has stepped."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
@@ -11,6 +12,8 @@ NOISE_MULTIPLE = 2.5  # What a rise must exceed.
 LEAP_RATIO = 1.5  # A load that grows by more between two readings has stepped, unless it is tiny.
 LEAP_REPLICAS = 6
 FIRST_RISE_RATIO = 3  # A climb's first rise is the smaller, since it began between two readings.
+STEADY_POINTS = 6  # A slope over so many has less rounding in it,
+STEADY_RATIO = 0.3  # and is used if the latest slope is this close to it.
 
 
 class Point(NamedTuple):
@@ -27,7 +30,12 @@ def climb(points: Sequence[Point]) -> Trend | None:
     """A climb is three blocks of points whose medians rise twice. A spike or a step makes them rise once."""
     margin = NOISE_MULTIPLE * _noise(points)
     trends = (_through_blocks(points[-3 * size :], size, margin) for size in BLOCK_SIZES if len(points) >= 3 * size)
-    return next(filter(None, trends), None)
+    trend = next(filter(None, trends), None)
+    if trend and len(points) >= STEADY_POINTS:
+        steady = _slope(points[-STEADY_POINTS], points[-1])
+        if math.isclose(steady, trend.per_second, rel_tol=STEADY_RATIO):
+            return Trend(trend.load, steady)
+    return trend
 
 
 def _noise(points: Sequence[Point]) -> float:
