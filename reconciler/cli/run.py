@@ -91,6 +91,7 @@ class Service:
         if self._options.leader_elect:
             self._contend(api, loop)
         # Before the Lease is released, so that the next leader sees the effect of every call.
+        self._shutdown.callback(lambda: loop.hand_over() if self._holds_lease() else None)
         self._shutdown.callback(workers.finish, FINISH_SECONDS)
         gc.freeze()
         threading.Thread(target=loop.run, args=[self._stopping], name="loop", daemon=True).start()

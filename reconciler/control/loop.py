@@ -93,6 +93,10 @@ class Loop:
         self.stepped_at = self._clock()
         return self.stepped_at if self._inbox else min(poll_at, self._plan_at if memory else inf)
 
+    def hand_over(self) -> None:
+        """Call this once every job has ended, and while the Lease is still held."""
+        self._publisher.hand_over(self._ledger, self._clock())
+
     def _follow_lease(self) -> None:
         if not self._is_leader():
             self._memory = self._leading_since = None
@@ -101,7 +105,7 @@ class Loop:
             self._poller.scan_now()
             self._lanes.add(Memory, self._recall)
         if self._memory is None and self._leading_since is not None and self._recalled is not None:
-            self._memory, self._plan_at = handover.restore(self._recalled, self._clock()), 0
+            self._memory, self._plan_at = handover.restore(self._recalled, self._clock(), self._ledger), 0
             # These have no node on which the last leader could record that it had terminated them.
             lasting, now = self._memory.lasting, self._clock()
             provision_seconds = self._settings.provision_seconds
