@@ -67,6 +67,16 @@ class Board:
         self._forget_vectors()
         return rows
 
+    def amend_nodes(self, nodes: Iterable[Node]) -> None:
+        """Put each in the place of the node of its name, keeping the pods."""
+        for node in nodes:
+            row = self.rows[node.name]
+            for resource, amount in node.allocatable.items():
+                self.free(resource)[row] += amount - self.allocatable(resource)[row]
+                self.allocatable(resource)[row] = amount
+            self.nodes[row] = node
+        self._forget_vectors()
+
     def remove_node(self, row: int) -> None:
         self.exists[row] = self.accepts[row] = False
 

@@ -11,8 +11,9 @@ from reconciler.core.demand import Demand, in_order
 from reconciler.core.fleet import Roster
 from reconciler.core.layout import Layout
 from reconciler.core.memory import Bookings, Cargo
-from reconciler.core.offers import Offer, imagine, offers_of, once_started
+from reconciler.core.offers import Offer, imagine, offers_of, once_settled, once_started
 from reconciler.core.situation import Situation
+from reconciler.core.templates import SETTLING_SECONDS
 from reconciler.model.names import HOSTNAME
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Shape
@@ -36,6 +37,7 @@ class Draft:
         self.arrivals: dict[int, Offer] = {}  # Rows that are paid for and not yet Ready.
         self.bought: dict[int, Offer] = {}
         self.held_back: set[int] = set()  # Arrivals that only the packer may fill.
+        self.hoped_for: set[Shape] = set()  # Booked on Ready nodes that cannot take them yet.
         self._promised: dict[int, Cargo] = {}
         for pod in demand.displaced:
             self.layout.place(pod.shape, self.layout.rows[pod.node_name], -1)
@@ -64,6 +66,24 @@ class Draft:
             rows, totals = (np.array(list(part)) for part in (promised[shape], promised[shape].values()))
             self.fill(shape, rows, totals - self.layout.alike(shape)[rows])
         self.fill_all(self.open_rows())
+        if self.left:
+            self._count_on_settling_nodes()
+
+    def _count_on_settling_nodes(self) -> None:
+        """A label or a device that comes a little after Ready must not buy a second node."""
+        situation, before = self.situation, dict(self.left)
+        # Twice as long, so that the group's template has learnt of what never came before a pod is let down.
+        since = situation.now - 2 * SETTLING_SECONDS
+        nodes = [
+            once_settled(situation, roster.group, node)
+            for roster in situation.fleet
+            for node in roster.ready
+            if node.ready_changed_at > since
+        ]
+        if nodes:
+            self.layout.amend_nodes(nodes)
+            self.fill_all(np.intersect1d([self.layout.rows[node.name] for node in nodes], self.open_rows()))
+            self.hoped_for = {shape for shape, count in before.items() if self.left.get(shape) != count}
 
     def fill_all(self, rows: Ints) -> None:
         if len(rows):

@@ -49,6 +49,13 @@ def once_started(situation: Situation, group: Group, node: Node) -> Offer:
     return _offer(situation, group, template.labels.get(ZONE, ""), template)
 
 
+def once_settled(situation: Situation, group: Group, node: Node) -> Node:
+    """What a node that has just turned Ready may yet become."""
+    template, lasting = once_started(situation, group, node).template, template_of(situation, group).taints
+    taints = tuple(taint for taint in node.taints if taint in lasting)
+    return replace(node, labels=template.labels, allocatable=template.allocatable, taints=taints)
+
+
 def imagine(layout: Layout, offers: Sequence[Offer], nodes: Iterable[Node] = (), *, exist: bool = True) -> range:
     """Add a node of each offer to the layout, with its DaemonSet pods."""
     first = len(layout.nodes)

@@ -39,7 +39,7 @@ def plan(snapshot: Snapshot, memory: Memory, settings: Settings, now: float) -> 
     counts = situation.fleet.counts()
     paused = _why_paused(situation, counts)
     setbacks = track_launches(situation)
-    if now >= memory.review_at:
+    if now >= memory.review_at or snapshot.pending:
         learn_templates(situation)
     orders = Orders(situation, paused)
     orders.give()

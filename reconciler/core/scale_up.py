@@ -115,7 +115,7 @@ def _regret(draft: Draft) -> tuple[int, float]:
 def _growth(
     draft: Draft, demand: Demand, left: Mapping[Shape, int], refusals: Mapping[Shape, Mapping[str, Refusal]]
 ) -> Growth:
-    growth = Growth(waiting={*left, *draft.left})
+    growth = Growth(waiting={*left, *draft.left, *draft.hoped_for})
     # The oldest pods get the room that exists, so the newest are the ones left out or bought for.
     pending = {shape: sorted(pods, key=lambda pod: pod.created_at) for shape, pods in demand.pending.items()}
     for shape, count in left.items():

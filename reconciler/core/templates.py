@@ -20,6 +20,8 @@ PASSING_PREFIXES = (
     REMOVAL_TAINT,
     CANDIDATE_TAINT,
 )
+SETTLING_SECONDS = 120  # After a node turns Ready, agents are still adding labels and resources and lifting taints.
+NOTHING_PROMISED = NodeTemplate(labels={}, allocatable={})
 TYPE_LABELS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
 
 
@@ -70,25 +72,28 @@ def _sample(situation: Situation, roster: Roster) -> Sample | None:
     if known and known.template_version != group.template_version:
         known = None
     types = {instance.id: instance.instance_type for instance in group.instances if not instance.outdated}
-    nodes = [node for node in roster.ready if node.instance_id in types and not node.cordoned]
+    nodes = [node for node in roster.ready or roster.starting if node.instance_id in types and not node.cordoned]
     if not nodes:
         return known
-    newest = max(nodes, key=lambda node: (node.created_at, node.name))
+    settled = [node for node in nodes if node.ready and situation.now >= node.ready_changed_at + SETTLING_SECONDS]
+    newest = max(settled or nodes, key=lambda node: (node.created_at, node.name))
+    # What a settled node lacks will not come, whatever the tags promise.
+    promised = NOTHING_PROMISED if settled else known.template if known else group.template
     # A taint that some node lacks, or ever lacked, was put there by hand.
     taints = () if group.policy.declared else known.template.taints if known else newest.taints
     common = [taint for taint in taints if all(taint in node.taints for node in nodes)]
     limits = situation.snapshot.all(AttachLimits).get(newest.name)
     template = NodeTemplate(
-        labels={**group.template.labels, **newest.labels, HOSTNAME: ""},
+        labels={**promised.labels, **newest.labels, HOSTNAME: ""},
         taints=tuple(dict.fromkeys((*group.template.taints, *common))),
-        allocatable=_after_static_pods(situation, newest, group),
+        allocatable={**promised.allocatable, **_after_static_pods(situation, newest)},
         attach_limits={**group.template.attach_limits, **(limits.volumes_by_driver if limits else {})},
     )
     return Sample(template_version=group.template_version, instance_type=types[newest.instance_id], template=template)
 
 
-def _after_static_pods(situation: Situation, node: Node, group: Group) -> dict[str, int]:
-    left = {**group.template.allocatable, **node.allocatable}
+def _after_static_pods(situation: Situation, node: Node) -> dict[str, int]:
+    left = {name: amount for name, amount in node.allocatable.items() if amount}
     for pod in situation.snapshot.pods_on(node.name):
         if pod.shape.daemon and not (pod.owner and pod.owner.kind == "DaemonSet"):
             left |= {name: left.get(name, 0) - amount for name, amount in pod.shape.requests.items()}

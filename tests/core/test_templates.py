@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from reconciler.model.changes import Changed
 from reconciler.model.groups import Group, Instance
-from reconciler.model.names import HOSTNAME, MEMORY
+from reconciler.model.names import HOSTNAME, MEMORY, ZONE
 from reconciler.model.nodes import Node, Taint
+from reconciler.model.pods import Pod
 from tests.support.planned import Planned
 from tests.support.simulated import bare_pod
 
@@ -69,3 +71,21 @@ def test_a_taint_that_was_added_later_is_not():
 
 def test_a_status_taint_is_not():
     assert buys_for(with_a_full_node(taints=(Taint("busy"),), status_taints=("busy",)))
+
+
+def with_a_fresh_node(without_label):
+    cluster = with_a_full_node()
+    node = cluster.state.all(Node)["one"]
+    labels = {key: value for key, value in node.labels.items() if key != without_label}
+    cluster.put(replace(node, labels=labels, ready_changed_at=cluster.now))
+    cluster.state.apply(Changed(Pod, removed=["default/filler"]))
+    return cluster
+
+
+def test_a_label_that_is_late_buys_no_second_node_and_neither_does_one_that_never_comes():
+    cluster = with_a_fresh_node(without_label=ZONE)
+    assert not buys_for(cluster, nodeSelector={ZONE: "us-east-1a"})
+    assert not cluster.plan.unplaced
+    cluster.now += 600
+    assert cluster.nodes_asked_for() == 1
+    assert cluster.plan.unplaced
