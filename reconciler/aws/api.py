@@ -49,10 +49,10 @@ _NEVER_SENT = (
 class Api:
     """Actions are named as IAM names them, such as `autoscaling:SetDesiredCapacity`."""
 
-    def __init__(self) -> None:
+    def __init__(self, region: str = "") -> None:
         try:
             # botocore itself reads only AWS_DEFAULT_REGION, but EKS and the other SDKs use AWS_REGION.
-            self._session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+            self._session = boto3.Session(region_name=region or os.environ.get("AWS_REGION") or None)
             self.region: str = self._session.region_name
         except exceptions.BotoCoreError as error:
             raise Refused(f"cannot read the AWS configuration: {error}") from error
@@ -113,7 +113,7 @@ def _answered(action: str, reply: Reply) -> PortError:
     code, message = (reply.get("Error", {}).get(key) or "" for key in ("Code", "Message"))
     status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
     if code in _DENIALS:
-        return Denied(f"{action} is not allowed; add it to the reconciler's IAM policy (AWS says: {message})")
+        return Denied(f"{action} is not allowed; add it to the IAM policy (AWS says: {message})")
     text = f"{action}: {code}: {message}"
     if code in _PASSING or status == 429:
         return Throttled(text)

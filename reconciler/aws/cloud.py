@@ -25,9 +25,9 @@ _PROTECTIONS_PER_CALL = 50
 class AwsCloud:
     """Raises Refused if there is no region. Nothing is asked of AWS until the first call."""
 
-    def __init__(self, discovery: Discovery) -> None:
+    def __init__(self, discovery: Discovery, region: str = "") -> None:
         self._discovery = discovery
-        self._api = Api()
+        self._api = Api(region)
         self._api.before_parsing("DescribeAutoScalingGroups", decode_reply)
         self._reader = GroupReader(self._api)
         self._prices = Prices(self._api)

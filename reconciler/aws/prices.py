@@ -55,6 +55,7 @@ class Prices:
         self._types: frozenset[str] = frozenset()
         self._spot_types: frozenset[str] = frozenset()
         self._failing = self._closed = False
+        self.asked = threading.Event()  # Set once AWS has answered or refused.
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._run, name="prices", daemon=True)
         self._thread.start()
@@ -79,6 +80,7 @@ class Prices:
             if self._closed:
                 return
             wait_seconds = self._refresh()
+            self.asked.set()
 
     def _refresh(self) -> float:
         """Returns the seconds until the next. Spot prices are read only once there are live ones to set beside them."""

@@ -38,9 +38,13 @@ def run(configuration: Configuration) -> NoReturn:
         discovery = parse_discovery(options.auto_discovery, options.named_groups)
     start_logging(options.logging_format, options.verbosity)
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
-    process = Process()
+    process, service = Process(), Service
+    if options.dry_run:
+        from reconciler.cli.dry_run import DryRun
+
+        service = DryRun
     with ExitStack() as shutdown, process.until_stopped():
-        Service(configuration, process.stopping, shutdown).start(discovery)
+        service(configuration, process.stopping, shutdown).start(discovery)
     process.exit()
 
 

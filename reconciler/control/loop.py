@@ -155,13 +155,18 @@ class Loop:
         decided, self._memory = plan(self._state, memory, self._settings, now)
         took_seconds, lasting = self._clock() - now, self._memory.lasting
         run = Pass(snapshot=self._state, plan=decided, now=now, took_seconds=took_seconds, lasting=lasting)
-        self._plan_at = min(decided.wake_at, self._actor.start(decided.actions, self._state))
+        self._plan_at = decided.wake_at
+        self._carry_out(run, self._memory)
+        for observer in self._observers:
+            observer.planned(run)
+
+    def _carry_out(self, run: Pass, memory: Memory) -> None:
+        """Every write starts here, so that a dry run can leave them all out."""
+        self._plan_at = min(self._plan_at, self._actor.start(run.plan.actions, self._state))
         for name in self._resizer.owed():
             if not self._lanes.is_busy((Group, name)):
                 self._lanes.add((Group, name), partial(self._resizer.unprotect, name))
-        for observer in self._observers:
-            observer.planned(run)
-        self._publisher.offer(run, self._memory)
+        self._publisher.offer(run, memory)
         self._reporter.offer(run)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from reconciler.control.observer import Outcome
 from reconciler.model.nodes import Cause, Phase
 from reconciler.model.plan import (
+    Action,
     Evict,
     Kept,
     Launch,
@@ -51,8 +52,7 @@ def describe(outcome: Outcome) -> str | None:
         case Launch(count=0):
             return None  # The setback that follows says why.
         case Launch():
-            pods = f" ({listed([pod.key for pod in action.pods])})" if action.pods else ""
-            return f"Growing {growth(action)} for {action.purpose}{pods}"
+            return f"Growing {_growth_and_purpose(action)}"
         case Withdraw():
             return f"Withdrew the launches that {action.group} has not filled"
         case Mark():
@@ -63,6 +63,23 @@ def describe(outcome: Outcome) -> str | None:
             return f"Terminated {_instance(action)}: {CAUSES[action.cause]}"
         case LetGo():
             return f"Let {action.instance_id} in {action.group} past its termination hook"
+
+
+def describe_intention(action: Action) -> str | None:
+    """The words to follow "would", or `None` for a step too small to mention."""
+    match action:
+        case Nominate():
+            return None
+        case Launch():
+            return f"grow {_growth_and_purpose(action)}"
+        case Mark() if action.removal:
+            doing = "make room for the pods of" if action.removal.phase is Phase.MAKING_ROOM else "drain"
+            return f"{doing} {action.node.name}: {CAUSES[action.removal.cause]}{_aside(action.why)}"
+        case Mark():
+            return _attempt(action) + _aside(action.why)
+        case Terminate():
+            return f"{_attempt(action)}: {CAUSES[action.cause]}"
+    return _attempt(action)
 
 
 def describe_setback(setback: Setback) -> str:
@@ -111,6 +128,10 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
     return ", ".join(names[:MOST_NAMES]) + more
+
+
+def _growth_and_purpose(launch: Launch) -> str:
+    return f"{growth(launch)} for {launch.purpose}{_aside(listed([pod.key for pod in launch.pods]))}"
 
 
 def _describe_mark(mark: Mark) -> str | None:

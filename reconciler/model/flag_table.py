@@ -157,6 +157,8 @@ FLAGS_BY_TOPIC = {
              help="Across all VPAs; 0 evicts nothing."),
     ),
     "Reporting": (
+        Flag("dry-run", "dry_run", types.SWITCH,
+             help="Write nothing, and log what would be done."),
         Flag("write-status-configmap", "write_status", types.SWITCH,
              help="Write the status to a ConfigMap."),
         Flag("status-config-map-name", "status_config_map", types.NAME,

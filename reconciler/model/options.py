@@ -13,6 +13,7 @@ class Options(Struct, frozen=True, kw_only=True):
     kubeconfig: str = ""
     context: str = ""
     namespace: str = "kube-system"
+    dry_run: bool = False
 
     leader_elect: bool = True
     lease_name: str = "cluster-autoscaler"
