@@ -68,10 +68,14 @@ class Rehearsal:
         self.awaited.update(name for _, name, count in moves if count > 0)
         return None
 
+    def book_spare(self) -> dict[Shape, dict[int, int]]:
+        """Put the spare pods wherever they fit, and return their counts by row."""
+        layout, spare = self.layout, self._demand.spare
+        return {shape: layout.fill(shape, spare[shape], np.flatnonzero(layout.accepts)) for shape in in_order(spare)}
+
     def _spare_room(self) -> int:
         """How many of the spare pods fit now. They are booked on no node, so any room will do."""
-        layout, spare = self.layout, self._demand.spare
-        booked = {shape: layout.fill(shape, spare[shape], np.flatnonzero(layout.accepts)) for shape in in_order(spare)}
+        layout, booked = self.layout, self.book_spare()
         for shape, by_row in booked.items():
             for row, count in by_row.items():
                 layout.place(shape, row, -count)

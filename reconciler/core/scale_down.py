@@ -69,7 +69,7 @@ class Review:
         situation = self._situation
         due = [candidate for roster in situation.fleet for candidate in self._due(roster)]
         situation.lasting.underused_since = self._underused_since
-        self._sweep.take_stock()
+        self._sweep.take_stock(self.utilization.total)
         known = situation.memory.rehearsed_at
         rehearsed_at = {candidate.node.name: known.get(candidate.node.name, NEVER) for candidate in due}
         # Names break ties, so listing order cannot change the plan.

@@ -1,10 +1,11 @@
-"""How much of each node its pods request."""
+"""How much of each node its pods request, leaving out those that are expendable or stopping."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from reconciler.core.arrays import Floats
+from reconciler.core.demand import BYTES_WORTH_A_MILLICORE
 from reconciler.core.fleet import Roster
 from reconciler.core.situation import Situation, overridden
 from reconciler.model.names import CPU, GPU, MEMORY
@@ -23,10 +24,15 @@ class Utilization:
     def __init__(self, situation: Situation) -> None:
         self._situation, self._table = situation, situation.snapshot.table
         self._requested = {resource: self._table.requested[resource].copy() for resource in (CPU, MEMORY, GPU)}
-        for shape in filter(situation.is_expendable, self._table.census.rows):
+        for shape in (each for each in self._table.census.rows if each.terminating or situation.is_expendable(each)):
             for row, count in self._table.census.rows[shape].items():
                 for resource, column in self._requested.items():
                     column[row] -= shape.requests.get(resource, 0) * count * (not shape.daemon)
+
+    @property
+    def total(self) -> float:
+        """All requests, as millicores."""
+        return float(self._requested[CPU].sum() + self._requested[MEMORY].sum() / BYTES_WORTH_A_MILLICORE)
 
     def of(self, roster: Roster, nodes: list[Node]) -> Usage:
         """A node with GPUs is judged by them alone."""

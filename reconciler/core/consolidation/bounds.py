@@ -13,10 +13,11 @@ from reconciler.core.causes import TERMS
 from reconciler.core.limits import Limits
 from reconciler.core.situation import Situation
 from reconciler.model.groups import Group
-from reconciler.model.settings import Usual
+from reconciler.model.settings import Settings, Usual
 
 MOST_EVICTIONS = 200  # Each wave rehearses all that are left, and a scale-up must not wait long for that.
 MOST_LAUNCHES = 12
+LEAST_USUAL_BUDGET = 15
 
 
 class Change(NamedTuple):
@@ -29,8 +30,18 @@ class Change(NamedTuple):
     evictions: int = 0
 
 
+def move_budgets(situation: Situation) -> Counter[str]:
+    """By pool. A few nodes at a time would fill those that go next, so where nobody set a budget a move gets more."""
+    left = budgets_left(situation)
+    if situation.settings.disruption_budget is Settings().disruption_budget:
+        for pool, rosters in situation.fleet.pools().items():
+            if all(roster.group.policy.disruption_budget is None for roster in rosters):
+                left[pool] = max(left[pool], LEAST_USUAL_BUDGET - sum(len(roster.removing) for roster in rosters))
+    return left
+
+
 def limit_rows(situation: Situation, limits: Limits, changes: Sequence[Change], columns: int) -> tuple[Floats, Floats]:
-    budgets, (removals, drains) = budgets_left(situation), _places_left(situation)
+    budgets, (removals, drains) = move_budgets(situation), _places_left(situation)
     most_evictions = max(MOST_EVICTIONS, *(change.evictions for change in changes))
     weights: dict[Hashable, Floats] = defaultdict(lambda: np.zeros(columns))
     bounds: dict[Hashable, float] = {}

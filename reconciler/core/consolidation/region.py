@@ -1,5 +1,6 @@
 """Turns some nodes, the room around them and the offers into the arrays that the search works on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -8,12 +9,12 @@ import numpy as np
 from reconciler.core.arrays import Floats, Ints, Mask
 from reconciler.core.consolidation.bounds import Change, limit_rows, zone_rows
 from reconciler.core.consolidation.state import Counts, Region
-from reconciler.core.demand import BYTES_WORTH_A_MILLICORE, MILLICORES_WORTH_A_GPU, bulk, needing_room, successor
+from reconciler.core.demand import BYTES_WORTH_A_MILLICORE, MILLICORES_WORTH_A_GPU, bulk, needing_room
 from reconciler.core.expanders import priority_of
-from reconciler.core.layout import Layout
 from reconciler.core.limits import Limits
 from reconciler.core.offers import imagine, offers_of
 from reconciler.core.purchase import first_choices
+from reconciler.core.rehearsal import Rehearsal
 from reconciler.core.situation import Situation
 from reconciler.core.topology import gates_for
 from reconciler.model.groups import Group
@@ -36,7 +37,8 @@ def is_for_sale(situation: Situation, limits: Limits, group: Group) -> bool:
 
 
 class Mapper:
-    def __init__(self, situation: Situation, layout: Layout, sources: Sequence[tuple[Node, Group]]) -> None:
+    def __init__(self, situation: Situation, rehearsal: Rehearsal, sources: Sequence[tuple[Node, Group]]) -> None:
+        layout, spare = rehearsal.layout, rehearsal.book_spare()
         self._situation, self._layout, self._sources = situation, layout, sources
         self._limits = Limits(situation)
         groups = [roster.group for roster in situation.fleet]
@@ -53,10 +55,19 @@ class Mapper:
         self._nodes = len(homes) + len(hosts)
         self._rows = np.array([*homes, *hosts, *imagine(layout, self._offers, exist=False)])
         residents = [(pod, home) for home, (node, _) in enumerate(sources) for pod in needing_room(situation, node)]
+        self._evictions = Counter(home for _, home in residents)
+        residents += [  # Room that is kept spare has to move too.
+            (Pod(key="", uid="", shape=shape, node_name=layout.nodes[row].name), home)
+            for shape, by_row in spare.items()
+            for home, row in enumerate(homes)
+            for _ in range(by_row.get(row, 0))
+        ]
         self._pods = [pod for pod, _ in residents]
         self._homes = np.array([home for _, home in residents], np.int64)
         index: dict[Shape, int] = {}
-        self._pod_shapes = np.array([index.setdefault(successor(pod), len(index)) for pod in self._pods], np.int64)
+        self._pod_shapes = np.array(
+            [index.setdefault(situation.successor(pod), len(index)) for pod in self._pods], np.int64
+        )
         self._shapes = list(index)
         self._choices = lru_cache(None)(self._first_choices)
 
@@ -114,9 +125,8 @@ class Mapper:
         return hosts
 
     def _changes(self) -> list[Change]:
-        evictions = np.bincount(self._homes, minlength=len(self._sources)).tolist()
         return [
-            Change(column, group, node.labels.get(ZONE, group.zones[0]), -1, evictions[column])
+            Change(column, group, node.labels.get(ZONE, group.zones[0]), -1, self._evictions[column])
             for column, (node, group) in enumerate(self._sources)
         ] + [Change(column, offer.group, offer.zone, 1) for column, offer in enumerate(self._offers, self._nodes)]
 

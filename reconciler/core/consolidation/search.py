@@ -10,14 +10,15 @@ from reconciler.core.consolidation.proposals import openings, permitted, repacke
 from reconciler.core.consolidation.state import Contender, Counts, Region, Search
 from reconciler.core.consolidation.trials import stranded_worth
 
-TRIALS_A_ROUND = 96
+TRIALS_A_ROUND = 128
 PROPOSALS_A_ROUND = 600
 TRIALS_TO_PROVE = 32
-RETRIALS = (16, 6, 3, 3)  # In one round, for the best moves that have not failed yet.
-SURVIVORS = 8  # Of moves that have never failed, and again of those that have.
+RETRIALS = 5  # In one round, for each move that has not failed yet.
+SURVIVING_QUANTILES = (0, 0.1, 0.3, 0.6)
+FLAWED_SURVIVORS = 8
 STRANDING_PENALTY = 1.5  # Room for a stranded pod costs more than the average.
-MOST_ROUNDS = 150
-ROUNDS_WITHOUT_PROGRESS = 30
+MOST_ROUNDS = 100
+ROUNDS_WITHOUT_PROGRESS = 25
 ROUNDS_WITHOUT_A_MOVE = 8
 
 
@@ -31,8 +32,7 @@ def is_over(search: Search) -> bool:
 def advance(search: Search) -> Search:
     region, random = search.region, np.random.default_rng(search.rounds)
     best = search.proven[-1] if search.proven else Contender(np.zeros(len(region.prices), np.int16), 0, trials=1)
-    hopeful = [each for each in search.contenders if not each.failures]
-    retried = [each for each, times in zip(hopeful, RETRIALS, strict=False) for _ in range(times)]
+    retried = _retried([each for each in search.contenders if not each.failures])
     entrants = retried + _newcomers(search, best, random)[: TRIALS_A_ROUND - len(retried)]
     ranked = sorted(_tried(region, search.contenders, entrants, random), key=_fitness, reverse=True)
     search = replace(search, rounds=search.rounds + 1)
@@ -41,7 +41,21 @@ def advance(search: Search) -> Search:
         search = replace(search, proven=(*search.proven, best), improved_in=search.rounds)
     better = [each for each in ranked if each.gain > best.gain]
     sound, flawed = ([each for each in better if bool(each.failures) is failed] for failed in (False, True))
-    return replace(search, contenders=(*sound[:SURVIVORS], *flawed[:SURVIVORS]))
+    return replace(search, contenders=(*_survivors(sound), *flawed[:FLAWED_SURVIVORS]))
+
+
+def _retried(sound: Sequence[Contender]) -> list[Contender]:
+    """The best move that has stood a retrial gets all the trials that it still needs."""
+    finalist = next((each for each in sound if each.trials > RETRIALS), None)
+    return [each for each in sound for _ in range(TRIALS_TO_PROVE - each.trials if each is finalist else RETRIALS)]
+
+
+def _survivors(sound: Sequence[Contender]) -> list[Contender]:
+    """The boldest newcomers were mostly lucky, so modest ones survive too."""
+    veterans = [each for each in sound if each.trials > RETRIALS][:2]
+    newcomers = [each for each in sound if each.trials <= RETRIALS]
+    ranks = sorted({int(share * len(newcomers)) for share in SURVIVING_QUANTILES}) if newcomers else []
+    return [*veterans, *(newcomers[rank] for rank in ranks)]
 
 
 def _fitness(contender: Contender) -> float:

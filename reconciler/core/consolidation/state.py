@@ -18,7 +18,7 @@ class Region(Struct, frozen=True, kw_only=True, eq=False):
     """A part of the cluster, small enough to search.
 
     Its C columns are the nodes that may go, then nodes that only take pods, then offers. A move is a count for each
-    column: 1 for a node that goes, and for an offer the number bought. Its P pods, of S shapes, are those that may move.
+    column: 1 for a node that goes, and for an offer the number bought. P pods, of S shapes, may move.
     """
 
     sources: tuple[str, ...]  # Names of the nodes that may go.

@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from reconciler.core.budget import budgets_left
+from reconciler.core.consolidation.bounds import move_budgets
 from reconciler.core.consolidation.region import Mapper, is_for_sale
 from reconciler.core.consolidation.search import advance, is_over
 from reconciler.core.consolidation.state import Consolidating, Counts, Region, Search
@@ -54,8 +54,8 @@ def _at_rest(state: Consolidating) -> Consolidating:
 
 
 def _overruled(search: Search) -> Search:
-    """Fall back on a move of about half the search's progress. The search stays over."""
-    return replace(search, proven=search.proven[: len(search.proven) // 2], contenders=())
+    """Fall back on an earlier, more modest move. The search stays over."""
+    return replace(search, proven=search.proven[: len(search.proven) * 3 // 4], contenders=())
 
 
 def _begun(situation: Situation, rehearsal: Rehearsal, state: Consolidating) -> Consolidating:
@@ -76,7 +76,7 @@ def _begun(situation: Situation, rehearsal: Rehearsal, state: Consolidating) -> 
     state = replace(state, examined=state.examined.union(passed_over, pins), pinned=(*state.pinned, *pins))
     if not sources:
         return _at_rest(state)
-    return replace(state, due=(), search=Search(region=Mapper(situation, rehearsal.layout, sources).region()))
+    return replace(state, due=(), search=Search(region=Mapper(situation, rehearsal, sources).region()))
 
 
 def _candidates(situation: Situation, rehearsal: Rehearsal) -> dict[str, tuple[Node, Group]]:
@@ -105,7 +105,7 @@ def _carried_out(situation: Situation, rehearsal: Rehearsal, region: Region, mov
         if offer.zone == zone
     ]
     rows = imagine(rehearsal.layout, offers)
-    if rehearsal.drain([node for node, _ in going]):
+    if rehearsal.drain([node for node, _ in going], keep_spare=True):
         return []
     offers = [
         each for row, each in zip(rows, offers, strict=True) if rehearsal.layout.nodes[row].name in rehearsal.awaited
@@ -125,7 +125,7 @@ def _is_allowed(situation: Situation, going: Sequence[tuple[Node, Group]], offer
         if limits.floor(group, zone):
             return False
         limits.remove(group, zone)
-    return Counter(group.policy.pool for _, group in going) <= budgets_left(situation)
+    return Counter(group.policy.pool for _, group in going) <= move_budgets(situation)
 
 
 def _actions(

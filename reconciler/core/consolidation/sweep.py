@@ -6,14 +6,13 @@ from msgspec.structs import replace
 
 from reconciler.core.causes import TERMS
 from reconciler.core.consolidation.state import Consolidating, Peak
-from reconciler.core.demand import BYTES_WORTH_A_MILLICORE, needing_room
+from reconciler.core.demand import needing_room
 from reconciler.core.limits import Limits
 from reconciler.core.pins import pinned
 from reconciler.core.rehearsal import room_in
 from reconciler.core.situation import Situation, overridden
 from reconciler.core.utilization import Usage
 from reconciler.model.groups import Group
-from reconciler.model.names import CPU, MEMORY
 from reconciler.model.nodes import Node
 from reconciler.model.objects import Priorities
 
@@ -69,11 +68,9 @@ class Sweep:
                 if may_go and share < threshold:
                     self._sources[name] = share
 
-    def take_stock(self) -> None:
-        """Call once every node is noted."""
+    def take_stock(self, total: float) -> None:
+        """Call once every node is noted, with the sum of all requests."""
         state, now = self._state, self._situation.now
-        requested = self._situation.snapshot.table.requested
-        total = float(requested[CPU].sum() + requested[MEMORY].sum() / BYTES_WORTH_A_MILLICORE)
         peak = _followed(state.cluster_peak, total, total * CLUSTER_FALL, now)
         state = replace(state, peaks=self._peaks, cluster_peak=peak, settled=self._settled)
         if peak.since == now:
