@@ -4,14 +4,12 @@ import time
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-import msgspec
-
 from reconciler.control.ports import Denied, Event, Eviction, Refused, Throttled
 from reconciler.kube.api import Api, Json
-from reconciler.kube.lists import collection_path, list_all, warn_once
-from reconciler.kube.marks import write_mark
+from reconciler.kube.lists import collection_path, list_all
+from reconciler.kube.marks import mark_node
 from reconciler.kube.replies import Failure
-from reconciler.model.manifests import NODES, PODS
+from reconciler.model.manifests import PODS
 from reconciler.model.nodes import Node, Removal
 from reconciler.model.pods import Pod
 
@@ -29,15 +27,7 @@ class KubeCluster:
         self._may_patch = True
 
     def mark(self, node: Node, removal: Removal | None, *, cordon: bool) -> Node:
-        def change(manifest: Json) -> None:
-            now = _read_node(msgspec.json.encode(manifest))
-            if now.malformed:
-                raise Refused(f"node {node.name} is left alone: {now.malformed}")
-            if (now.instance_id, now.removal, now.protected) != (node.instance_id, node.removal, node.protected):
-                raise Refused(f"node {node.name} has changed since the plan was made")
-            write_mark(manifest, removal, cordon=cordon)
-
-        return _read_node(self._api.update(f"{collection_path(NODES)}/{node.name}", change).check().body)
+        return mark_node(self._api, node, removal, cordon=cordon)
 
     def pods_on(self, node_name: str) -> list[Pod]:
         return list_all(self._api, PODS, collection_path(PODS), f"spec.nodeName={node_name},{PODS.field_selector}")[0]
@@ -146,12 +136,6 @@ class KubeCluster:
         manifest = reply.json()
         self._status_uid = manifest["metadata"]["uid"]
         return str(manifest.get("data", {}).get(MEMORY_KEY, ""))
-
-
-def _read_node(text: bytes) -> Node:
-    node = NODES.read(text, warn_once)
-    assert node is not None  # Even a malformed node has a stand-in.
-    return node
 
 
 def _path(pod: Pod) -> str:

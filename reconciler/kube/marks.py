@@ -2,16 +2,37 @@
 
 import msgspec
 
-from reconciler.kube.api import FIELD_MANAGER, Json
+from reconciler.control.ports import Refused
+from reconciler.kube.api import FIELD_MANAGER, Api, Json
+from reconciler.kube.lists import collection_path, warn_once
+from reconciler.model.manifests import NODES
 from reconciler.model.manifests.nodes import REMOVAL_ANNOTATION
 from reconciler.model.names import CANDIDATE_TAINT, REMOVAL_TAINT
-from reconciler.model.nodes import Phase, Removal
+from reconciler.model.nodes import Node, Phase, Removal
 
 # Each is present only while the thing that it names is ours to undo.
 CORDONED_ANNOTATION = "tidepool.io/cordoned"
 EXCLUDED_ANNOTATION = "tidepool.io/excluded-from-load-balancers"
 
 EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
+
+
+def mark_node(api: Api, node: Node, removal: Removal | None, *, cordon: bool) -> Node:
+    def change(manifest: Json) -> None:
+        now = read_node(msgspec.json.encode(manifest))
+        if now.malformed:
+            raise Refused(f"node {node.name} is left alone: {now.malformed}")
+        if (now.instance_id, now.removal, now.protected) != (node.instance_id, node.removal, node.protected):
+            raise Refused(f"node {node.name} has changed since the plan was made")
+        write_mark(manifest, removal, cordon=cordon)
+
+    return read_node(api.update(f"{collection_path(NODES)}/{node.name}", change).check().body)
+
+
+def read_node(text: bytes) -> Node:
+    node = NODES.read(text, warn_once)
+    assert node is not None  # Even a malformed node has a stand-in.
+    return node
 
 
 def write_mark(node: Json, removal: Removal | None, *, cordon: bool) -> None:
