@@ -15,6 +15,7 @@ from reconciler.model.changes import Changed, News
 from reconciler.model.groups import Group
 from reconciler.model.nodes import Node, Phase, Removal
 from reconciler.model.plan import Action, Evict, Launch, LetGo, Mark, Nominate, Terminate, Withdraw
+from reconciler.model.pods import Pod
 from reconciler.model.settings import Settings
 
 KUBERNETES_CALLS_AT_ONCE = 4
@@ -100,18 +101,22 @@ class Actor:
                 self._terminate(action)
             case LetGo():
                 self._resizer.let_go(action.group, action.instance_id)
-            case Mark(removal=Removal(phase=Phase.DRAINING) as removal):
-                # The wait for pods that are still binding runs from the taint, not from the plan.
-                self._mark(action.node, replace(removal, since=self._clock()))
             case Mark():
-                self._mark(action.node, action.removal)
+                self._mark(action.node, action.removal and self._restamped(action.removal))
             case Evict():
-                grace_seconds = min(action.pod.handling.grace_seconds, self._settings.max_grace_seconds)
-                if self._cluster.evict(action.pod, grace_seconds) is Eviction.BLOCKED:
-                    raise Throttled("its disruption budget does not allow it yet")
+                self._evict(action.pod)
             case Nominate():
                 self._cluster.nominate(action.pod, action.node_name)
         return action
+
+    def _restamped(self, removal: Removal) -> Removal:
+        """The wait for pods that are still binding runs from the taint, not from the plan."""
+        return replace(removal, since=self._clock()) if removal.phase is Phase.DRAINING else removal
+
+    def _evict(self, pod: Pod) -> None:
+        grace_seconds = min(pod.handling.grace_seconds, self._settings.max_grace_seconds)
+        if self._cluster.evict(pod, grace_seconds) is Eviction.BLOCKED:
+            raise Throttled("its disruption budget does not allow it yet")
 
     def _terminate(self, action: Terminate) -> None:
         marked: list[Node] = []

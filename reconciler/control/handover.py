@@ -1,4 +1,4 @@
-"""The planner's timers and back-offs as text, for the next leader."""
+"""The planner's timers and back-offs, and the latest writes to groups, as text, for the next leader."""
 
 import base64
 import logging
@@ -6,6 +6,7 @@ import zlib
 
 import msgspec
 
+from reconciler.control.ledger import Ledger, Writes
 from reconciler.core.memory import Lasting, Memory
 
 log = logging.getLogger(__name__)
@@ -17,14 +18,16 @@ class Saved(msgspec.Struct):
     saved_at: float
     lasting: Lasting
     version: int = 1
+    writes: dict[str, Writes] = {}
 
 
-def save(memory: Memory, now: float) -> str:
+def save(memory: Memory, now: float, ledger: Ledger | None = None) -> str:
     """Compressed, since a ConfigMap holds 1 MiB."""
-    return base64.b64encode(zlib.compress(msgspec.json.encode(Saved(now, memory.lasting)))).decode()
+    saved = Saved(now, memory.lasting, writes=ledger.writes() if ledger else {})
+    return base64.b64encode(zlib.compress(msgspec.json.encode(saved))).decode()
 
 
-def restore(text: str, now: float) -> Memory:
+def restore(text: str, now: float, ledger: Ledger) -> Memory:
     if not text:
         return Memory()
     try:
@@ -34,4 +37,5 @@ def restore(text: str, now: float) -> Memory:
         return Memory()
     if now - saved.saved_at > UNWATCHED_SECONDS:
         saved.lasting.underused_since, saved.lasting.unfilled_since = {}, {}
+    ledger.inherit(saved.writes)
     return Memory(lasting=saved.lasting)

@@ -1,16 +1,26 @@
 """The groups as last read, corrected for our own writes, which AWS may take a while to show."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.control.ports import Refused
 from reconciler.core.drain import READ_LAG_SECONDS
 from reconciler.model.changes import Changed
 from reconciler.model.groups import Group, Instance
+
+
+class Writes(Struct, frozen=True):
+    """An account's recent writes, for the next leader, whose first reads may not show them either."""
+
+    launched: list[tuple[Instance, float]]
+    terminated: dict[str, tuple[float, bool]]
+    desired: int
+    desired_at: float | None
 
 
 @dataclass(slots=True)
@@ -67,6 +77,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._accounts: dict[str, Account] = {}
         self._changed: set[str] = set()
+        self._inherited: dict[str, Writes] = {}
 
     def take(self, groups: Iterable[Group], began_at: float, *, complete: bool = False) -> None:
         with self._lock:
@@ -80,6 +91,7 @@ class Ledger:
             for name in missing:
                 del self._accounts[name]
             self._changed |= missing
+            self._settle_inheritance()
 
     @contextmanager
     def account(self, name: str) -> Iterator[Account]:
@@ -89,6 +101,28 @@ class Ledger:
                 raise GroupGone(f"{name} is no longer one of our groups")
             self._changed.add(name)
             yield self._accounts[name]
+
+    def writes(self) -> dict[str, Writes]:
+        with self._lock:
+            return {
+                name: Writes(list(each.launched.items()), dict(each.terminated), each.written_desired, each.written_at)
+                for name, each in self._accounts.items()
+                if each.launched or each.terminated or each.written_at is not None
+            }
+
+    def inherit(self, writes: Mapping[str, Writes]) -> None:
+        with self._lock:
+            self._inherited = dict(writes)
+            self._settle_inheritance()
+
+    def _settle_inheritance(self) -> None:
+        """The first scan may end before or after the last leader's memory is read."""
+        for name in self._inherited.keys() & self._accounts.keys():
+            account, theirs = self._accounts[name], self._inherited.pop(name)
+            account.launched, account.terminated = dict(theirs.launched), dict(theirs.terminated)
+            account.written_desired, account.written_at = theirs.desired, theirs.desired_at
+            account.take(account.read, account.read_at)
+            self._changed.add(name)
 
     def unfilled(self) -> Sequence[str]:
         with self._lock:

@@ -4,6 +4,7 @@ import logging
 
 from reconciler.control import handover
 from reconciler.control.lanes import Lanes
+from reconciler.control.ledger import Ledger
 from reconciler.control.observer import Pass
 from reconciler.control.ports import Cluster, PortError
 from reconciler.control.status import StatusWriter
@@ -21,16 +22,24 @@ class Publisher:
         self._writer = StatusWriter(settings.status_format)
         self._published_at = self._due_at = 0.0
         self._complaint = ""
+        self._status: str | None = None
+        self._latest: tuple[Memory, float] | None = None
 
     def offer(self, run: Pass, memory: Memory) -> None:
+        self._latest = memory, run.now
         if run.plan.actions or run.plan.setbacks:
             self._due_at = min(self._due_at, self._published_at + LEAST_GAP_SECONDS)
         if run.now < self._due_at or self._lanes.is_busy(Publisher):
             return
         self._published_at, self._due_at = run.now, run.now + self._settings.scan_interval_seconds
-        status = self._writer.render(run) if self._settings.write_status else None
+        status = self._status = self._writer.render(run) if self._settings.write_status else None
         saved = handover.save(memory, run.now)
         self._lanes.add(Publisher, lambda: self._publish(status, saved))
+
+    def hand_over(self, ledger: Ledger, now: float) -> None:
+        """A leader's last word. After a crash there is none, but the wait for the Lease lets reads catch up."""
+        if self._latest and now < self._latest[1] + handover.UNWATCHED_SECONDS:
+            self._publish(self._status, handover.save(*self._latest, ledger))
 
     def _publish(self, status: str | None, saved: str) -> None:
         try:

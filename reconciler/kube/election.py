@@ -92,6 +92,7 @@ class Elector:
         if holder and holder != self.identity:
             self._leads_until = -math.inf
             if time.monotonic() < self._seen_at + self._seen.get("leaseDurationSeconds", self._lease_seconds):
+                self._announce()
                 self._stand_by(holder)
                 return
         sent_at = time.monotonic()  # Nobody can have started counting the lease down before this.

@@ -179,7 +179,9 @@ class SimulatedCloud:
         return started
 
     def _converge_soon(self, name: str) -> None:
-        self._agenda.after(REACTION_SECONDS + self._faults.launch_delay_seconds, partial(self._converge, name))
+        group = self.truth[name]
+        delay_seconds = self._faults.launch_delay_seconds if group.desired >= len(group.live) else 0
+        self._agenda.after(REACTION_SECONDS + delay_seconds, partial(self._converge, name))
 
     def _converge(self, name: str) -> None:
         """Move a group toward its desired capacity. A surplus goes oldest first, undrained, unless it is protected."""

@@ -20,11 +20,9 @@ class Faults:
     # Of groups, by name.
     sold_out: set[str] = field(default_factory=set)
     never_joins: set[str] = field(default_factory=set)
-    lands_on_withdrawal: set[str] = field(
-        default_factory=set
-    )  # Launches land just before the call that withdraws them.
+    lands_on_withdrawal: set[str] = field(default_factory=set)  # Just before the call that withdraws them.
 
-    launch_delay_seconds: float = 0  # How much later than usual a group follows its desired capacity.
+    launch_delay_seconds: float = 0  # How much later than usual a group rises to its desired capacity.
     stale_seconds: float = 0  # How far reads of groups lag writes.
     watch_lag_seconds: float = 0
     nominations_ignored: bool = False

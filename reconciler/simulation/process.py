@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from reconciler.control.loop import Loop
@@ -17,6 +18,7 @@ from reconciler.simulation.store import KINDS
 
 STEP_SECONDS = 0.1  # The least time between two steps, so that time passes even if the loop never rests.
 RESTART_SECONDS = 20  # Until a standby takes over.
+HANDOVER_SECONDS = 2
 
 
 class Process:
@@ -68,6 +70,13 @@ class Process:
         self._loop, self._store.watch, self.step_at = None, None, math.inf
         if down_seconds is not None:
             self._agenda.after(down_seconds, self.start)
+
+    def stop(self) -> None:
+        """A clean stop, after which a standby takes over almost at once."""
+        if self._loop:
+            with suppress(Killed):
+                self._loop.hand_over()
+            self.kill(HANDOVER_SECONDS)
 
     def step(self) -> None:
         assert self._loop

@@ -1,6 +1,6 @@
 """Whether the pods of a node that has to go have somewhere to go."""
 
-from reconciler.core.demand import needing_room, successor
+from reconciler.core.demand import needing_room
 from reconciler.core.drain.departure import Departure
 from reconciler.core.fleet import Roster
 from reconciler.core.scale_up import Growth
@@ -16,7 +16,7 @@ def lack_of_room(situation: Situation, growth: Growth, departure: Departure) -> 
         if wait:
             return wait
     for pod in needing_room(situation, departure.node):
-        if successor(pod) not in growth.waiting:
+        if situation.successor(pod) not in growth.waiting:
             continue
         if any(_is_growing(roster, growth) for roster in situation.fleet):
             return Kept(Hold.MAKING_ROOM, f"a node for {pod.key} is not Ready yet")

@@ -93,8 +93,11 @@ class Orders:
 
     def _force(self, order: Order) -> None:
         """This takes over from any removal that would wait."""
-        node, cause = order.node, order.cause
-        if node.removal and (is_terminating(node) or is_marked(node, cause) or is_marked(node, Cause.INTERRUPTED)):
+        roster, node, cause = order
+        if is_terminating(node):
+            if node.instance_id not in roster.held:
+                return
+        elif is_marked(node, cause) or is_marked(node, Cause.INTERRUPTED):
             return
         if self._paused and cause is Cause.SHRUNK:
             self.kept[node.name] = self._paused

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from reconciler.core.blockers import evictable
 from reconciler.core.fleet import Roster
 from reconciler.core.orders.order import Order, is_terminating, registered
 from reconciler.core.situation import Situation
 from reconciler.model.lifecycle import Notice
-from reconciler.model.nodes import Cause
+from reconciler.model.nodes import Cause, Node
 from reconciler.model.plan import LetGo
 
 AVOID_SECONDS = 900
@@ -36,7 +37,7 @@ def take_notices(situation: Situation) -> None:
 def noticed(situation: Situation, roster: Roster) -> Iterator[Order]:
     """Advice removes no node: its replacement might be given the same advice, and so on without end."""
     for node in roster.departed:
-        if node.instance_id in roster.held and node.ready:
+        if node.instance_id in roster.held and _needs_draining(situation, node):
             yield Order(roster, node, Cause.INTERRUPTED)
     for node in registered(roster) if situation.lasting.notices else ():
         notice = situation.lasting.notices.get(node.instance_id)
@@ -49,8 +50,13 @@ def needless_holds(situation: Situation, roster: Roster) -> Iterator[LetGo]:
     """The hook also holds the instances that we drained and terminated ourselves, and those with no working node."""
     for instance in sorted(roster.held):
         node = situation.snapshot.nodes_by_instance.get(instance)
-        if node is None or not node.ready or is_terminating(node):
+        if node is None or not _needs_draining(situation, node):
             yield LetGo(group=roster.group.name, instance_id=instance)
+
+
+def _needs_draining(situation: Situation, node: Node) -> bool:
+    """A node that we terminated for dead may have come back to life."""
+    return node.ready and (not is_terminating(node) or bool(evictable(situation, node)))
 
 
 def _urgency(notice: Notice) -> tuple[int, bool, float]:
