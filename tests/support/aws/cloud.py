@@ -80,7 +80,9 @@ class Cloud:
         """Move every group toward its desired capacity. A surplus goes oldest first, with no drain."""
         with self.lock:
             for group in self.groups.values():
-                group.instances = [i for i in group.instances if time.time() - (i.terminating_since or math.inf) < 10]
+                group.instances = [
+                    i for i in group.instances if i.held or time.time() - (i.terminating_since or math.inf) < 10
+                ]
                 missing = group.desired - len(group.live)
                 if missing > 0 and not group.sold_out:
                     self._launch(group, missing)
@@ -165,6 +167,7 @@ class Cloud:
         for group, instance in [self._instance(one) for one in InstanceIds or [InstanceId]]:
             if ShouldDecrementDesiredCapacity:
                 self._resize(group, group.desired - 1)
+            instance.held |= bool(group.hook) and not instance.terminating_since
             instance.terminating_since = instance.terminating_since or time.time()
             activities.append(self._record(group, f"Terminating EC2 instance: {instance.id}", "InProgress"))
         return {"Activities": activities} if InstanceIds else {"Activity": activities[0]}
@@ -173,6 +176,12 @@ class Cloud:
         require(len(InstanceIds) <= 50, "at most 50 instances a call")
         for one in InstanceIds:
             self._instance(one)[1].protected = ProtectedFromScaleIn
+        return {}
+
+    def complete_lifecycle_action(self, InstanceId, LifecycleHookName, **_):
+        group, instance = self._instance(InstanceId)
+        require(instance.held and LifecycleHookName == group.hook, f"No active Lifecycle Action found for {InstanceId}")
+        instance.held, instance.terminating_since = False, time.time()
         return {}
 
     def create_or_update_tags(self, Tags):

@@ -17,6 +17,7 @@ class Instance:
     template_version: int
     protected: bool = False
     terminating_since: float | None = None
+    held: bool = False  # It is terminating, and waits at its group's hook.
     state: str = "InService"  # Until it is terminating.
 
 
@@ -36,6 +37,7 @@ class Group:
     never_joins: bool = False
     restocks_on_withdrawal: bool = False  # The launches land just before the call that withdraws them.
     protects_new_instances: bool = False
+    hook: str = ""  # The name of its termination hook.
     template_version: int = 1
     version_alias: str = ""  # $Latest or $Default, in place of the version's number.
     template_data: dict | None = field(default_factory=dict)  # More LaunchTemplateData. None if it was deleted.
@@ -101,7 +103,7 @@ class Group:
             "InstanceId": instance.id,
             "InstanceType": instance.instance_type,
             "AvailabilityZone": self.zone,
-            "LifecycleState": "Terminating" if instance.terminating_since else instance.state,
+            "LifecycleState": "Terminating" + ":Wait" * instance.held if instance.terminating_since else instance.state,
             "HealthStatus": "Healthy",
             "ProtectedFromScaleIn": instance.protected,
         }

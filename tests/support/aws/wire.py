@@ -87,7 +87,7 @@ class AwsServer:
             path=request.full_path,
             base_url=self.url,
             method=request.method,
-            headers=request.headers,
+            headers=list(request.headers),
             data=request.get_data(),
         )
         return self._moto(copy.environ, start_response)
