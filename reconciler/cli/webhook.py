@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import click
@@ -66,14 +67,13 @@ class Webhook:
         self._stands_aside = False
 
     def run(self, stopping: threading.Event) -> None:
+        while not _attempt(self._port.install_definitions, "install the VPA's CRDs"):
+            if stopping.wait(RETRY_SECONDS):
+                return
         kinds = [kind for kind in KINDS if kind.value in (*OPERATED, Quota)]
         Watches(self._api, self._feed.tell, self._namespace, kinds=(*RULES, *kinds)).start()
         while not stopping.is_set():
-            try:
-                serving = self._keep_up()
-            except PortError as error:
-                serving = self._server is not None
-                warn_once(f"The webhook cannot keep its certificate and Lease, and will keep trying: {error}")
+            serving = _attempt(self._keep_up, "keep its certificate and Lease")
             stopping.wait(UPKEEP_SECONDS if serving else RETRY_SECONDS)
 
     def _keep_up(self) -> bool:
@@ -82,9 +82,10 @@ class Webhook:
         if (upstream := self._port.upstream_is_up()) != self._stands_aside:
             log.info("Standing aside while the upstream VPA runs" if upstream else "The upstream VPA has stopped")
             self._stands_aside = upstream
-        self._server = self._server or self._listen(pem)
-        self._server.use_certificate(pem)
+        if self._server:
+            self._server.use_certificate(pem)
         if current := self._feed.is_current:
+            self._server = self._server or self._listen(pem)  # Only now is it Ready, and sent pods.
             self._port.renew_webhook_lease()
         return current
 
@@ -98,3 +99,11 @@ class Webhook:
         threading.Thread(target=server.serve_forever, name="webhook", daemon=True).start()
         log.info("Serving on port %d", self._address[1])
         return server
+
+
+def _attempt(step: Callable[[], bool], what: str) -> bool:
+    try:
+        return step()
+    except PortError as error:
+        warn_once(f"The webhook cannot {what}, and will keep trying: {error}")
+        return False

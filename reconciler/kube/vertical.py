@@ -6,11 +6,12 @@ from http import HTTPStatus
 
 from reconciler.control.ports import Denied
 from reconciler.control.vertical_ports import Unresizable
-from reconciler.kube.api import Api
+from reconciler.kube.api import FIELD_MANAGER, Api
 from reconciler.kube.lists import collection_path, list_all
 from reconciler.kube.replies import Reply
 from reconciler.model.manifests import PODS, Kind
 from reconciler.model.manifests.vertical import VPAS, status_manifest
+from reconciler.model.manifests.vertical_definitions import DEFINITIONS
 from reconciler.model.manifests.vertical_history import CHECKPOINTS, USAGE, checkpoint_manifest
 from reconciler.model.pods import Pod
 from reconciler.model.vertical import UPSTREAM_LEASE, WEBHOOK, Checkpoint, Usage, Vpa
@@ -65,6 +66,17 @@ class KubeVertical:
 
     def upstream_is_up(self) -> bool:
         return self._is_held("kube-system", UPSTREAM_LEASE)
+
+    def install_definitions(self) -> bool:
+        """Those that exist are left alone, whoever made them. Return whether the API is being served."""
+        for definition in DEFINITIONS:
+            path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{definition['metadata']['name']}"
+            reply = self._api.call("GET", path)
+            if reply.status == HTTPStatus.NOT_FOUND:  # Unlike a POST, an apply can be allowed for these names alone.
+                applying = f"{path}?fieldManager={FIELD_MANAGER}"
+                reply = self._api.call("PATCH", applying, definition, content_type="application/apply-patch+yaml")
+            reply.check()
+        return self._api.call("GET", f"{collection_path(VPAS)}?limit=1").ok
 
     def renew_webhook_lease(self) -> None:
         """Every replica renews the same Lease. It shows only that one of them is serving."""
