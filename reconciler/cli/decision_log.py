@@ -1,6 +1,8 @@
 """One log line for each decision."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
 from reconciler.control import narration
@@ -11,7 +13,9 @@ from reconciler.model.plan import Action, Evict, Hold, Launch, LetGo, Mark, Nomi
 log = logging.getLogger(__name__)
 
 REPEAT_SECONDS = 300
-ORDINARY_HOLDS = (Hold.BUSY, Hold.STARTING, Hold.DISABLED, Hold.UNHEALTHY_CLUSTER, Hold.STALE_DATA)
+ORDINARY_HOLDS = (Hold.BUSY, Hold.STARTING, Hold.AWAITED, Hold.DISABLED, Hold.UNHEALTHY_CLUSTER, Hold.STALE_DATA)
+PASSING_HOLDS = (Hold.RECENTLY_BUSY, Hold.COOLDOWN, Hold.QUEUED)  # Every node that goes passes through these.
+INTENTION_SECONDS = 900  # Some actions are planned only now and then, and are not new each time.
 
 
 class DecisionLog:
@@ -19,6 +23,7 @@ class DecisionLog:
 
     def __init__(self) -> None:
         self._failures = Recent(REPEAT_SECONDS)
+        self._waits = Recent(REPEAT_SECONDS)
         self._unplaced: set[object] = set()
         self._holds: dict[str, Hold] = {}
         self._healthy = True
@@ -58,10 +63,35 @@ class DecisionLog:
         known, self._holds = self._holds, {name: kept.hold for name, kept in run.plan.kept.items()}
         if known == self._holds:
             return
+        alike: dict[tuple[Hold, str], list[str]] = defaultdict(list)
         for name, kept in run.plan.kept.items():
-            level = logging.DEBUG if kept.hold in ORDINARY_HOLDS else logging.INFO
-            if known.get(name) is not kept.hold and log.isEnabledFor(level):
-                _write(level, narration.describe_kept(name, kept, run.now), decision="keep", node=name, hold=kept.hold)
+            if known.get(name) is not kept.hold:
+                alike[kept.hold, kept.detail].append(name)
+        for (hold, _), names in alike.items():
+            quiet = hold in ORDINARY_HOLDS or (hold in PASSING_HOLDS and not self._waits.is_news(hold, run.now))
+            soonest = min((run.plan.kept[name] for name in names), key=lambda kept: kept.until or 0)
+            message = narration.describe_kept(narration.listed(names), soonest, run.now)
+            level = logging.DEBUG if quiet else logging.INFO
+            _write(level, message, decision="keep", node=names[0], nodes=len(names), hold=hold)
+
+
+class DryRunLog(DecisionLog):
+    """Nothing is carried out, so the planner asks again at every pass. Each intention is logged once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._intended_at: dict[Hashable, float] = {}
+
+    def planned(self, run: Pass) -> None:
+        super().planned(run)
+        self._intended_at = {key: at for key, at in self._intended_at.items() if run.now < at + INTENTION_SECONDS}
+        for action in run.plan.actions:
+            if message := narration.describe_intention(action):
+                fields = _fields(action)
+                key = (action.size_before if isinstance(action, Launch) else 0, *(fields | {"pods": 0}).items())
+                if key not in self._intended_at:
+                    _write(logging.INFO, f"Would {message}", **fields, dry_run=True)
+                self._intended_at[key] = run.now
 
 
 def _write(level: int, message: str, **fields: object) -> None:

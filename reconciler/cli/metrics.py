@@ -131,6 +131,16 @@ def _group_gauges(last: LastPass) -> Iterator[GaugeMetricFamily]:
         ("node_group_target_count", "A group's desired capacity.", "desired"),
     ):
         yield _gauges(name, meaning, "node_group", {group.name: getattr(group, field) for group in last.groups})
+    standings = last.plan.groups
+    healthy = {name: standing.healthy for name, standing in standings.items()}
+    yield _gauges("node_group_healthiness", "1 while a group is healthy.", "node_group", healthy)
+    resting = GaugeMetricFamily(
+        PREFIX + "node_group_backoff_status", "1 while a group rests.", labels=["node_group", "reason"]
+    )
+    for name, standing in standings.items():
+        if standing.backoff:
+            resting.add_metric([name, standing.backoff.code], 1)
+    yield resting
 
 
 def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:

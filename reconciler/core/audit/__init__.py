@@ -1,0 +1,1 @@
+"""What `tidepool check` looks for. Each judgement yields findings, with their fixes."""

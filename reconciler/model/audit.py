@@ -1,0 +1,46 @@
+"""What the read-only commands learn that the loop has no use for, and what `check` finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["error", "warning", "advice"]
+
+
+class Activity(Struct, frozen=True, kw_only=True):
+    """One of AWS's scaling activities."""
+
+    group: str
+    at: float
+    status: str
+    description: str
+    message: str = ""
+
+
+class Rival(Struct, frozen=True, kw_only=True):
+    """Something else that sets a group's desired capacity."""
+
+    group: str
+    kind: Literal["scaling policy", "scheduled action"]
+    name: str
+
+
+class Right(Struct, frozen=True, kw_only=True):
+    """One verb on one Kubernetes resource."""
+
+    verb: str
+    group: str
+    resource: str
+    name: str = ""
+    namespace: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.verb, self.resource, self.name)))
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    check: str
+    severity: Severity
+    subject: str
+    problem: str
+    fix: str
