@@ -94,7 +94,7 @@ FLAGS_BY_TOPIC = {
         Flag("consolidate", "consolidate", types.SWITCH,
              help="Also move pods when fewer or cheaper nodes would hold them."),
         Flag("disruption-budget", "disruption_budget", types.ALLOWANCE,
-             help="How many of a pool's nodes may be replaced at once."),
+             help="How many of a pool's nodes may be replaced at once. Unless given, consolidation may take 15."),
         Flag("skip-nodes-with-local-storage", "keep_local_storage", types.SWITCH,
              help="Keep nodes whose pods use a hostPath or an on-disk emptyDir."),
         Flag("skip-nodes-with-system-pods", "keep_system_pods", types.SWITCH,
