@@ -15,6 +15,7 @@ from components.iam import POD_IDENTITY, ServiceRole, policy_document
 from components.reconciler_image import build_image, find_source
 from components.reconciler_pod import LABELS, NAME, NAMESPACE, REPLICAS
 from components.specs import AutoscalerSpec
+from components.vertical import declare_webhook, with_webhook
 from reconciler.model import rbac
 from reconciler.model.flags import parse_command_line
 from reconciler.model.options import Options
@@ -53,6 +54,9 @@ class Autoscaler(Component):
         # A pod gets AWS credentials only if its identity exists when it is created.
         rights = [*self._kubernetes_rights(configuration.options), self._aws_identity()]
         pod = reconciler_pod.pod_spec(spec, self.image, architecture, arguments, cluster.region, sure_zones)
+        if configuration.settings.vertical:
+            pod = with_webhook(pod, configuration.options)
+            rights += declare_webhook(self.prefix, NAMESPACE, self._in_cluster)
         self.deployment = self._deployment(pod, after=[*rights, *cluster.before_pods])
         self.register_outputs({"image": self.image})
 

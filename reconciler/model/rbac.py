@@ -20,6 +20,10 @@ CLUSTER_RULES: tuple[Rule, ...] = (
     _rule("", "pods/eviction", "create"),
     _rule("", "events", "create"),
     # Vertical scaling.
+    *(
+        _rule("apiextensions.k8s.io", "customresourcedefinitions", "get", "create", "patch", name=f"{name}.{GROUP}")
+        for name in ("verticalpodautoscalers", "verticalpodautoscalercheckpoints")
+    ),
     _rule(GROUP, "verticalpodautoscalers", "list", "watch"),
     _rule(GROUP, "verticalpodautoscalers/status", "patch"),
     _rule(GROUP, "verticalpodautoscalercheckpoints", "list", "create", "patch", "delete"),

@@ -68,7 +68,7 @@ def test_it_is_built_for_the_system_pool_and_deployed_by_digest(cluster_stack):
 
 def test_it_runs_unprivileged_watched_and_protected(cluster_stack):
     pod = pod_of(cluster_stack)
-    (container,) = pod["containers"]
+    container, _webhook = pod["containers"]
     assert pod["securityContext"]["runAsNonRoot"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
     assert pod["priorityClassName"] == "system-cluster-critical"

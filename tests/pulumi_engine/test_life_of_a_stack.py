@@ -82,7 +82,7 @@ def allowed_actions(project):
 def start_reconciler(project, api, log_path):
     """As the Deployment would, with only its timers shortened."""
     pod = api.get(f"{APPS}/kube-system/deployments/tidepool")["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
+    container, _webhook = pod["containers"]
     outside_a_pod = (
         f"--kubeconfig={api.kubeconfig_for(pod['serviceAccountName'])}",
         f"--address=127.0.0.1:{free_port()}",
