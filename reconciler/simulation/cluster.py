@@ -19,6 +19,7 @@ from reconciler.simulation.pods import Pods
 from reconciler.simulation.scheduler import Scheduler
 from reconciler.simulation.store import Store
 from reconciler.simulation.usage import Usage
+from reconciler.simulation.vertical import SimulatedVertical
 from reconciler.simulation.volumes import Volumes
 from reconciler.simulation.workloads import Workloads
 
@@ -31,6 +32,8 @@ class SimulatedCluster:
         self.workloads = Workloads(self.store, self.pods, self.volumes)
         self.usage = Usage(self.store, agenda)
         self.autoscalers = Autoscalers(self.store, self.workloads, self.usage, agenda)
+        self.vertical = SimulatedVertical(self.store, self.usage, agenda, faults)
+        self.pods.admit = self.vertical.admit
         self.budgets = Budgets(self.store, self.workloads.replicas_of)
         self.kubelets = Kubelets(self.store, self.pods, self.budgets, agenda, ledger, random)
         self.status = self.memory = ""
@@ -43,6 +46,7 @@ class SimulatedCluster:
         while True:
             version = self.store.version
             self.workloads.settle()
+            self.vertical.settle()
             self._scheduler.settle()
             self.budgets.settle()
             if version == self.store.version:

@@ -9,20 +9,24 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from reconciler.core.replicas import REVISION_LABEL
 from reconciler.model import manifests
 from reconciler.model.config import ConfigError, as_mapping, suggest, within
+from reconciler.model.frozen import FrozenMap
 from reconciler.model.groups import Allowance
 from reconciler.model.manifests.kinds import without_nulls
 from reconciler.model.manifests.objects import PRIORITIES_CONFIG_MAP
+from reconciler.model.manifests.vertical import RULES
 from reconciler.model.objects import Claim
 from reconciler.model.pods import Pod
 from reconciler.model.quantities import parse_allowance, parse_duration
 from reconciler.model.selectors import Selector
+from reconciler.model.vertical import Vpa
 from reconciler.simulation.budgets import BudgetSpec
 from reconciler.simulation.documents import Entry
 from reconciler.simulation.pods import Timing
 from reconciler.simulation.resources import Resource
-from reconciler.simulation.workloads import Kind, Workload
+from reconciler.simulation.workloads import REVISION, Kind, Workload
 
 MAX_REPLICAS = 150_000  # The most pods that Kubernetes supports in a cluster.
 JOB_SECONDS = 300
@@ -34,6 +38,7 @@ _OWNED = ("Pod", "ReplicaSet")
 _UNNAMESPACED = ("Namespace", "PersistentVolume", "StorageClass")
 _OTHERS = ("HorizontalPodAutoscaler", "PersistentVolumeClaim", "PodDisruptionBudget", "PriorityClass")
 _KINDS = (*get_args(Kind), *_UNNAMESPACED, *_OTHERS)
+_RULES = {kind.name: kind for kind in RULES}
 
 Json = dict[str, Any]
 
@@ -104,6 +109,8 @@ class Manifests:
 
     def _read(self, manifest: Json) -> Resource | None:
         kind = manifest["kind"]
+        if kind in _RULES:
+            return _rule(manifest)
         if kind not in _KINDS and not _is_priority_list(manifest):
             if nearest := get_close_matches(kind.lower(), {known.lower() for known in _KINDS}, n=1, cutoff=0.88):
                 raise ConfigError("kind", f"{kind!r} is not a kind; {suggest(nearest[0], _KINDS)}")
@@ -142,6 +149,8 @@ class Manifests:
             sizing = manifests.read({"kind": "Pod", "metadata": {}, "spec": template["spec"]}, _refuse).sizing
         if kind == "DaemonSet" and (daemon_set := manifests.read(manifest, _refuse)):
             shape = daemon_set.shape
+        if kind == "Deployment":
+            shape = replace(shape, labels=FrozenMap(shape.labels | {REVISION_LABEL: REVISION}))
         field_name, replicas = ("parallelism", spec.parallelism) if kind == "Job" else ("replicas", spec.replicas)
         if not 0 <= replicas <= MAX_REPLICAS:
             raise ConfigError(f"spec.{field_name}", f"is {replicas}; give 0 to {MAX_REPLICAS:,}")
@@ -180,6 +189,18 @@ def _unlisted(entry: Entry) -> list[Entry]:
         if isinstance(item.value, dict):
             item.value.setdefault("kind", kind.removesuffix("List"))  # The API server leaves it out.
     return [one for item in entry["items"].items() for one in _unlisted(item)]
+
+
+def _rule(manifest: Json) -> Resource:
+    """A VerticalPodAutoscaler or a LimitRange."""
+    kind = _RULES[manifest["kind"]]
+    value = kind.convert(msgspec.convert(manifest, kind.wire), _refuse)
+    if not manifest["metadata"].get("name"):
+        raise ConfigError("metadata.name", "is required; add it")
+    if isinstance(value, Vpa) and value.problem:
+        raise ValueError(value.problem)
+    assert value
+    return Resource(f"{kind.name}/{value.key}", value)
 
 
 def _turn(entry: Entry) -> tuple[bool, bool]:

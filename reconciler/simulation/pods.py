@@ -1,5 +1,6 @@
 """A pod's life: it is created, bound, starts, perhaps finishes, and takes time to stop."""
 
+from collections.abc import Callable
 from functools import partial
 from random import Random
 
@@ -23,6 +24,7 @@ class Pods:
     def __init__(self, store: Store, agenda: Agenda, random: Random) -> None:
         self.finished: set[str] = set()  # The uids of those that ran to their end.
         self.silent_nodes: set[str] = set()  # Nothing starts or stops on these.
+        self.admit: Callable[[Pod], Pod] = lambda pod: pod
         self._store, self._agenda, self._random = store, agenda, random
         self._timings: dict[str, Timing] = {}
         self._terminating: dict[Shape, Shape] = {}
@@ -30,7 +32,7 @@ class Pods:
     def create(self, pod: Pod, timing: Timing) -> None:
         uid = f"{self._random.getrandbits(64):016x}"
         self._timings[uid] = timing
-        self._store.put(replace(pod, uid=uid, created_at=self._agenda.now, started=False, ready=False))
+        self._store.put(replace(self.admit(pod), uid=uid, created_at=self._agenda.now, started=False, ready=False))
 
     def bind(self, pod: Pod, node_name: str) -> None:
         self._store.put(replace(pod, node_name=node_name, nominated_node="", unschedulable=False))

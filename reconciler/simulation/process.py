@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from reconciler.control.loop import Loop
 from reconciler.control.observer import Observer
+from reconciler.control.vertical import Vertical
+from reconciler.control.vertical_feed import ESSENTIAL
 from reconciler.model.changes import Changed, News, Outdated
 from reconciler.model.lifecycle import DELIVERIES, REDELIVERY_SECONDS, Notice
 from reconciler.model.settings import Settings
@@ -34,9 +37,8 @@ class Process:
         self.steps = 0
         self.step_at = math.inf
         self._loop: Loop | None = None
-        self._new_loop = partial(
-            Loop, cluster, cloud, settings, clock=lambda: agenda.now, submit=lambda job: job(), observers=observers
-        )
+        self._vertical: Vertical | None = None
+        self._cluster, self._cloud, self._settings, self._observers = cluster, cloud, settings, observers
         self._store, self._agenda, self._faults = cluster.store, agenda, faults
         self._rests_until = self._heard_until = 0.0
 
@@ -47,7 +49,7 @@ class Process:
         self._loop = self._new_loop()
         self._heard_until = 0
         for kind in KINDS:
-            self._loop.tell(Outdated(kind))
+            self._tell(self._loop, Outdated(kind))
         self._connect()
 
     def disconnect(self, seconds: float) -> None:
@@ -89,6 +91,23 @@ class Process:
         else:
             self._step_by(wanted_at)
 
+    def _new_loop(self) -> Loop:
+        cluster, settings = self._cluster, self._settings
+        at_once: dict[str, Any] = {"clock": lambda: self._agenda.now, "submit": lambda job: job()}
+        self._vertical = Vertical(
+            cluster,
+            cluster.vertical,
+            settings,
+            tell_loop=lambda news: self._deliver(self._loop, news),
+            say=lambda text: cluster.vertical.say(text),
+            **at_once,
+        )
+        observers = (*self._observers, self._vertical) if settings.vertical else self._observers
+        return Loop(cluster, self._cloud, settings, observers=observers, **at_once)
+
+    def _tell(self, loop: Loop, news: News) -> None:
+        (self._vertical if self._vertical and news.kind in ESSENTIAL else loop).tell(news)
+
     def _connect(self) -> None:
         if self._loop and not self._store.watch:
             for news in self._store.listing():
@@ -105,7 +124,7 @@ class Process:
 
     def _deliver(self, loop: Loop | None, news: News) -> None:
         if loop and loop is self._loop:
-            loop.tell(news)
+            self._tell(loop, news)
             self._step_by(self._agenda.now)
 
     def _step_by(self, when: float) -> None:

@@ -42,6 +42,7 @@ def run_scenario(scenario: Scenario) -> Report:
         scenario.groups, settings, boot_seconds=scenario.boot_seconds, seed=scenario.seed, observers=[timeline]
     )
     agenda, meter = simulation.agenda, Meter(simulation)
+    simulation.cluster.vertical.say = lambda text: timeline.add(agenda.now, "reconciler", text)
 
     def make(change: Change) -> None:
         timeline.add(agenda.now, "scenario", change(simulation))

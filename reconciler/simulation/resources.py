@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from reconciler.model import manifests
 from reconciler.model.objects import Claim, Namespace, StorageClass
+from reconciler.model.vertical import Vpa
 from reconciler.simulation.budgets import BudgetSpec
 from reconciler.simulation.cluster import SimulatedCluster
 from reconciler.simulation.workloads import Workload
@@ -28,6 +29,8 @@ class Resource(Struct, frozen=True):
                 cluster.workloads.apply(self.value)
             case BudgetSpec():
                 cluster.budgets.apply(self.value)
+            case Vpa():
+                cluster.vertical.apply(self.value)
             case Claim():
                 cluster.volumes.claim(self.value)
             case StorageClass() if self.is_default:

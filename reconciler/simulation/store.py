@@ -12,6 +12,7 @@ from reconciler.model.horizontal import HorizontalAutoscaler
 from reconciler.model.nodes import Node
 from reconciler.model.objects import AttachLimits, Budget, Claim, DaemonSet, Namespace, Priorities, StorageClass, Volume
 from reconciler.model.pods import Pod
+from reconciler.model.vertical import LimitRange, Vpa
 from reconciler.model.workloads import WORKLOADS, Quota
 
 KINDS: tuple[type[Keyed], ...] = (
@@ -24,6 +25,8 @@ KINDS: tuple[type[Keyed], ...] = (
     Budget,
     Priorities,
     Quota,
+    LimitRange,
+    Vpa,
     HorizontalAutoscaler,
     *WORKLOADS.values(),
     Node,

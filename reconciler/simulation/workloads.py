@@ -24,6 +24,8 @@ from reconciler.simulation.volumes import Volumes
 
 Kind = Literal["Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Job", "DaemonSet", "Pod"]
 
+REVISION = "0"  # Stands for the hash in the name of a Deployment's ReplicaSet, and in a label of its pods.
+
 
 class Workload(Struct, frozen=True, kw_only=True):
     kind: Kind
@@ -80,7 +82,9 @@ class Workloads:
             if spec.template.key not in self._store.pods:
                 self._create(spec, spec.template)
             return
-        owner = Owner("ReplicaSet" if spec.kind == "Deployment" else spec.kind, spec.template.name, spec.key)
+        owner = Owner(spec.kind, spec.template.name, spec.key)
+        if spec.kind == "Deployment":
+            owner = Owner("ReplicaSet", f"{owner.name}-{REVISION}", spec.key)
         controller = self._controllers.setdefault(spec.key, _Controller(spec, owner))
         if spec.template != controller.spec.template and spec.kind in ("Deployment", "StatefulSet", "DaemonSet"):
             controller.revision += 1
@@ -125,6 +129,7 @@ class Workloads:
                 selector=selector_of(template.shape.labels),
                 template=template.shape,
                 handling=template.handling,
+                sizing=template.sizing,
                 predictable=not spec.claims,
             )
         )
