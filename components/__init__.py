@@ -11,6 +11,8 @@ from components.network import Network
 from components.node_pool import NodePool
 from components.specs import AutoscalerSpec, ClusterSpec, NetworkSpec
 from components.subnets import Subnets, choose_zones, find_subnets
+from components.workload_scaling import WorkloadScaling
+from components.workload_specs import HorizontalSpec, VerticalSpec, WorkloadSpec
 from reconciler.model.pools import Disk, PoolSpec, ScaleDown
 
 __all__ = [
@@ -21,12 +23,16 @@ __all__ = [
     "Disk",
     "EksCluster",
     "ExistingCluster",
+    "HorizontalSpec",
     "Network",
     "NetworkSpec",
     "NodePool",
     "PoolSpec",
     "ScaleDown",
     "Subnets",
+    "VerticalSpec",
+    "WorkloadScaling",
+    "WorkloadSpec",
     "choose_zones",
     "find_subnets",
 ]

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated
 
-from components import AutoscalerSpec, ClusterSpec, NetworkSpec, PoolSpec
+from components import AutoscalerSpec, ClusterSpec, NetworkSpec, PoolSpec, WorkloadSpec
+from components.workload_specs import parse_workloads
 from reconciler.model.config import ConfigError, Section, read
 from reconciler.model.pools import check_system_pool, parse_pools
 
@@ -21,6 +22,7 @@ class StackConfig(Section, frozen=True, kw_only=True):
     cluster: ClusterSpec
     network: NetworkSpec = NetworkSpec()
     pools: Annotated[Mapping[str, PoolSpec], _pools] = {}
+    workloads: Annotated[Mapping[str, WorkloadSpec], parse_workloads] = {}
     autoscaler: bool | AutoscalerSpec | None = None
 
     @property
@@ -36,9 +38,12 @@ class StackConfig(Section, frozen=True, kw_only=True):
             raise ConfigError("cluster.zones", "the zones are those of network.subnetIds; remove this")
         if not self.cluster.existing:
             check_system_pool(self.pools)
+            for key, workload in self.workloads.items():
+                if workload.vertical and not self.autoscaler_spec:
+                    raise ConfigError(f"workloads.{key}.vertical", "nothing would act on it; set autoscaler: true")
         elif self.network != NetworkSpec(subnet_ids=self.network.subnet_ids):
             raise ConfigError("network", "an existing cluster has its network already; keep only subnetIds")
-        elif not self.pools and not self.autoscaler_spec:
+        elif not (self.pools or self.workloads or self.autoscaler_spec):
             raise ConfigError("pools", "the stack would be empty; add a pool, or set autoscaler: true")
 
 

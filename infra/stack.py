@@ -2,7 +2,17 @@
 
 import pulumi
 
-from components import Autoscaler, Cluster, EksCluster, ExistingCluster, Network, NodePool, choose_zones, find_subnets
+from components import (
+    Autoscaler,
+    Cluster,
+    EksCluster,
+    ExistingCluster,
+    Network,
+    NodePool,
+    WorkloadScaling,
+    choose_zones,
+    find_subnets,
+)
 from components.node_pool import plan_groups
 from infra.config import NAMESPACE, StackConfig, read_stack_config
 from reconciler.model.config import ConfigError
@@ -25,13 +35,23 @@ def _make_cluster(config: StackConfig) -> EksCluster:
     for pool in config.pools.values():
         plan_groups(config.cluster.name, pool, zones)  # So that a bad pool stops even `up --skip-preview` in time.
     subnets = own_subnets or Network(config.cluster.name, zones, config.network).subnets
-    return Cluster(config.cluster.name, config.cluster, subnets, config.pools.values(), config.autoscaler_spec)
+    cluster = Cluster(config.cluster.name, config.cluster, subnets, config.pools.values(), config.autoscaler_spec)
+    _scale_workloads(config, cluster, cluster.autoscaler)
+    return cluster
 
 
 def _join_cluster(config: StackConfig) -> EksCluster:
     own_subnets = find_subnets(config.network.subnet_ids) if config.network.subnet_ids else None
     cluster = ExistingCluster(config.cluster.name, config.cluster, own_subnets)
     pools = [NodePool(f"{cluster.name}-{pool.name}", cluster, pool) for pool in config.pools.values()]
+    autoscaler = None
     if spec := config.autoscaler_spec:
-        Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=pools))
+        autoscaler = Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=pools))
+    _scale_workloads(config, cluster, autoscaler)
     return cluster
+
+
+def _scale_workloads(config: StackConfig, cluster: EksCluster, autoscaler: Autoscaler | None) -> None:
+    after = pulumi.ResourceOptions(depends_on=[autoscaler.deployment] if autoscaler else [])
+    for key, workload in config.workloads.items():
+        WorkloadScaling(f"{cluster.name}/{key}", cluster, workload, after)

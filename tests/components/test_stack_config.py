@@ -7,7 +7,7 @@ import pytest
 import yaml
 from msgspec import structs
 
-from components import PoolSpec
+from components import PoolSpec, WorkloadSpec
 from infra.config import StackConfig, read_stack_config
 from reconciler.model.config import Section
 from tests.support.pulumi_mocks import GROUP, ZONES, Account, engine_config, run_program, run_stack
@@ -109,6 +109,8 @@ def keys_of(section, prefix=""):
         kinds = [field.type, *get_args(field.type)]
         if field.name == "pools":
             yield from keys_of(PoolSpec, "pools.NAME.")
+        elif field.name == "workloads":
+            yield from keys_of(WorkloadSpec, "workloads.NAME.")
         elif inner := [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)]:
             yield from keys_of(inner[0], f"{prefix}{field.encode_name}.")
         else:
@@ -127,7 +129,7 @@ def documented_defaults():
 
 
 def test_the_reference_lists_every_key_with_its_default():
-    fields = dict(each for each in keys_of(StackConfig) if each[0] != "pools.NAME.name")
+    fields = dict(each for each in keys_of(StackConfig) if not re.search(r"NAME\.name(space)?$", each[0]))
     documented = documented_defaults()
     assert documented.keys() == fields.keys()
     for key, field in fields.items():
