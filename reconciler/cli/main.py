@@ -11,6 +11,10 @@ from reconciler.model.flags import FlagError, default_of, parse_command_line
 # Each is the function of that name in the module of that name.
 COMMANDS = {
     "simulate": "Run a scenario in virtual time, with no cluster or credentials.",
+    "check": "Audit groups, permissions and requests, with the fix for each finding.",
+    "status": "Show each pool by zone: size, limits, use, back-off and recent activity.",
+    "explain": "Say why a pod is pending, or why a node is still there.",
+    "cost": "Show the bill by pool, the lower bound, and what keeps idle nodes.",
     "recommend": "List each VPA's current and recommended requests, with the monthly saving.",
     "webhook": "Serve the admission webhook that sizes new pods.",
     "pool": "Resize a pool by hand, or switch its autoscaling or its rollouts.",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reconciler.cli.main import BadInput
+from reconciler.cli.options import cluster_options
 from reconciler.control.ports import PortError
 from reconciler.core.causes import TERMS
 from reconciler.model.nodes import Cause, Phase, Removal
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 
 
 def _of_a_node(command: Callable[..., Any]) -> Callable[..., Any]:
-    command = click.option("--context", metavar="NAME", help="The kubeconfig context, if not the current one.")(command)
-    command = click.option("--kubeconfig", metavar="FILE", help="By default, as for kubectl.")(command)
-    return click.argument("name")(command)
+    return click.argument("name")(cluster_options(command))
 
 
 @contextmanager

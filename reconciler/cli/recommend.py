@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 import click
-import msgspec
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from reconciler.cli.main import BadInput
+from reconciler.cli.options import cluster_options, namespace_option, output_option
+from reconciler.cli.printing import print_json, table, usd
 from reconciler.control.ports import PortError
 from reconciler.core.vertical.rulebook import OPERATED, Rulebook
 from reconciler.core.vertical.savings import Saving, savings
@@ -22,14 +20,11 @@ from reconciler.model.manifests.vertical import RULES
 from reconciler.model.names import CPU, MEMORY
 from reconciler.model.quantities import format_amount
 
-PIPE_COLUMNS = 500
-
 
 @click.command()
-@click.option("-n", "--namespace", default="", help="Only this namespace.")
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text, or JSON for scripts.")
-@click.option("--kubeconfig", metavar="FILE", help="Instead of $KUBECONFIG or ~/.kube/config.")
-@click.option("--context", help="The kubeconfig context, if not the current one.")
+@namespace_option("Only this namespace.")
+@output_option
+@cluster_options
 def recommend(namespace: str, output: str, kubeconfig: str | None, context: str | None) -> None:
     """List each VPA's current and recommended requests for one pod, and the monthly saving, largest first."""
     try:
@@ -39,7 +34,7 @@ def recommend(namespace: str, output: str, kubeconfig: str | None, context: str 
     except PortError as error:
         raise click.ClickException(str(error)) from None
     if output == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
     elif found:
         _print(found)
     else:
@@ -58,26 +53,16 @@ def _read(api: Api, namespace: str) -> list[Saving]:
 
 
 def _print(found: Sequence[Saving]) -> None:
-    table = Table("VPA", "MODE", box=None, pad_edge=False)
-    for title in ("PODS", "CPU", "MEMORY", "SAVING/MONTH"):
-        table.add_column(title, justify="right", no_wrap=True)
-    table.add_column("NOTES")
+    rows = []
     for one in found:
         notes = one.conditions + [f"{one.unpriced_pods} not priced"] * bool(one.unpriced_pods)
         cpu = _change(CPU, one.millicores, one.recommended_millicores)
         memory = _change(MEMORY, one.memory_bytes, one.recommended_memory_bytes)
-        cells = one.vpa, one.mode, str(one.pods), cpu, memory, _usd(one.usd_per_month), ", ".join(notes)
-        table.add_row(*map(Text, cells))
-    console = Console()
-    if not console.is_terminal:
-        console.width = PIPE_COLUMNS
-    console.print(table)
-    click.echo(f"\nIn all {_usd(sum(one.usd_per_month for one in found))} a month, at list prices.")
+        rows.append((one.vpa, one.mode, one.pods, cpu, memory, usd(one.usd_per_month), ", ".join(notes)))
+    numbers = ("PODS", "CPU", "MEMORY", "SAVING/MONTH")
+    table(("VPA", "MODE", *numbers, "NOTES"), rows, numbers=numbers)
+    click.echo(f"\nIn all {usd(sum(one.usd_per_month for one in found))} a month, at list prices.")
 
 
 def _change(resource: str, old: int, new: int) -> str:
     return " -> ".join(dict.fromkeys(format_amount(resource, amount) for amount in (old, new)))
-
-
-def _usd(amount: float) -> str:
-    return f"{'-' * (amount < 0)}${abs(amount):,.2f}"

@@ -29,3 +29,12 @@ QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage")
 
 # Not the reconciler's: whoever runs `tidepool pool` needs these, and the first of READ_ACTIONS.
 OPERATOR_ACTIONS = ("autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags")
+
+# Nor these: whoever runs `tidepool check` needs them, and READ_ACTIONS. They change nothing.
+CHECK_ACTIONS = (
+    "autoscaling:DescribePolicies",
+    "autoscaling:DescribeScheduledActions",
+    "eks:DescribePodIdentityAssociation",
+    "eks:ListPodIdentityAssociations",
+    "iam:SimulatePrincipalPolicy",
+)

@@ -3,7 +3,14 @@ from pathlib import Path
 
 import reconciler.aws
 from reconciler.model.lifecycle import HOOK_NAME, Report
-from reconciler.model.permissions import GROUP_ACTIONS, OPERATOR_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
+from reconciler.model.permissions import (
+    CHECK_ACTIONS,
+    GROUP_ACTIONS,
+    OPERATOR_ACTIONS,
+    QUEUE_ACTIONS,
+    READ_ACTIONS,
+    REPORT_ACTIONS,
+)
 from tests.support.aws.waiting import eventually
 
 
@@ -32,5 +39,5 @@ def test_the_table_lists_every_call_that_the_port_makes_and_no_other(aws):
 
 def test_the_source_names_no_action_that_the_table_lacks():
     source = "".join(path.read_text() for path in Path(reconciler.aws.__file__).parent.glob("*.py"))
-    listed = {*READ_ACTIONS, *GROUP_ACTIONS, *REPORT_ACTIONS, *QUEUE_ACTIONS, *OPERATOR_ACTIONS}
+    listed = {*READ_ACTIONS, *GROUP_ACTIONS, *REPORT_ACTIONS, *QUEUE_ACTIONS, *OPERATOR_ACTIONS, *CHECK_ACTIONS}
     assert set(re.findall(r'"([a-z0-9]+:[A-Z]\w+)"', source)) == listed

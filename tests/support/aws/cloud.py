@@ -130,6 +130,14 @@ class Cloud:
         ]
         return {"LaunchConfigurations": rows}
 
+    def describe_policies(self, **_):
+        rows = [row | {"AutoScalingGroupName": name} for name, group in self.groups.items() for row in group.policies]
+        return {"ScalingPolicies": rows}
+
+    def describe_scheduled_actions(self, **_):
+        rows = [row | {"AutoScalingGroupName": name} for name, group in self.groups.items() for row in group.schedules]
+        return {"ScheduledUpdateGroupActions": rows}
+
     def describe_instance_refreshes(self, **_):
         return {"InstanceRefreshes": []}
 

@@ -46,6 +46,8 @@ class Group:
     distribution: dict = field(default_factory=dict)  # More InstancesDistribution.
     described: dict = field(default_factory=dict)  # Replaces fields of its description, such as AvailabilityZones.
     instances: list = field(default_factory=list)
+    policies: list = field(default_factory=list)
+    schedules: list = field(default_factory=list)
     activities: list = field(default_factory=list)
     failed_at: float = 0.0
 
