@@ -9,9 +9,7 @@ from tests.support.aws import machines
 
 TOLERANCE = 1.003
 KNAPSACK_GAP = 0.002  # Within the tolerance, so that every round finds a better node or is the last.
-PLAIN_SEARCH = {  # On problems this small, these aids take longer than the search.
-    "presolve": "off",
-    "mip_allow_cut_separation_at_nodes": False,
+PLAIN_SEARCH = {  # On problems this small, these heuristics take longer than the search.
     "mip_heuristic_run_feasibility_jump": False,
     "mip_heuristic_run_rens": False,
     "mip_heuristic_run_rins": False,
