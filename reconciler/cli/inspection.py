@@ -16,6 +16,7 @@ from reconciler.cli.inherited_flags import inherit
 from reconciler.cli.main import BadInput
 from reconciler.cli.printing import progress
 from reconciler.control import handover
+from reconciler.control.ledger import Ledger
 from reconciler.control.ports import Denied, PortError
 from reconciler.core.insight.sight import Sight, look
 from reconciler.core.state import ClusterState
@@ -128,7 +129,7 @@ class Inspection:
             self.state.apply(Outdated(Pod))
         self.say("Planning")
         now = time.time()
-        return look(self.state, handover.restore(recalled or "", now), self.settings, now)
+        return look(self.state, handover.restore(recalled or "", now, Ledger()), self.settings, now)
 
     def _list(self, kind: Kind[Any]) -> list[Keyed]:
         path = collection_path(kind, self.options.namespace if kind.local else "")

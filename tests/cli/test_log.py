@@ -3,13 +3,14 @@ import logging
 
 import pytest
 
-from reconciler.cli.decision_log import DecisionLog
+from reconciler.cli.decision_log import DecisionLog, DryRunLog
 from reconciler.cli.log import JsonFormatter, TextFormatter
 from reconciler.control.ports import Refused
 from reconciler.model.frozen import FrozenMap
+from reconciler.model.nodes import Phase
 from reconciler.model.plan import Hold, Kept
 from reconciler.model.pods import Owner, Shape
-from tests.support.reports import done, evict, pod, pods, run, standing, terminate, unplaced
+from tests.support.reports import NOW, done, evict, launch, mark, pod, pods, run, standing, terminate, unplaced
 
 
 @pytest.fixture
@@ -27,6 +28,27 @@ def test_reasons_for_doing_nothing_are_logged_when_they_change(decisions, caplog
         "No group can help shop/web-0: needs 8 of cpu, has 2 (web-a)",
         "Keeping n1: budget at 1s",
         "Keeping n1: system-pod at 3s",
+    ]
+
+
+def test_nodes_that_wait_alike_share_a_line_that_is_seldom_repeated(decisions, caplog):
+    for after, count in ((0, 30), (10, 40), (300, 41)):
+        waiting = {f"n{n}": Kept(Hold.RECENTLY_BUSY, "too soon", NOW + 600 + n) for n in range(count)}
+        awaited = {f"m{n}": Kept(Hold.AWAITED, "pods need it") for n in range(count)}
+        decisions.planned(run(after, kept=waiting | awaited))
+    assert caplog.messages == ["Keeping n0, n1, n2 and 27 more for 10m: too soon", "Keeping n40 for 5m40s: too soon"]
+
+
+def test_a_dry_run_logs_each_intention_once_for_as_long_as_it_stands(caplog):
+    caplog.set_level(logging.INFO, "reconciler")
+    intentions = DryRunLog()
+    for after in range(0, 3600, 60):
+        count = 2 if after < 1800 else 3
+        intentions.planned(run(after, actions=(launch(count, pods(1 + after // 60)), mark(Phase.DRAINING, "empty"))))
+    assert caplog.messages == [
+        "Would grow web-a from 4 to 6 nodes for pending pods (shop/web-0)",
+        "Would drain n1: it is not needed (empty)",
+        "Would grow web-a from 4 to 7 nodes for pending pods (shop/web-0, shop/web-1, shop/web-2 and 28 more)",
     ]
 
 
