@@ -10,7 +10,6 @@ from reconciler.core.draft import serving_layout
 from reconciler.core.layout import Layout
 from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation
-from reconciler.core.state import Snapshot
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
 
@@ -22,20 +21,23 @@ def same_wave(largest: Shape, other: Shape) -> bool:
     return bulk(other) >= bulk(largest) * WAVE_SHARE
 
 
-def room_in(snapshot: Snapshot) -> object:
-    """While this stays equal, rehearsals are all but sure to end as they did."""
-    return (
-        {resource: column.tobytes() for resource, column in snapshot.table.requested.items() if column.any()},
-        [(each.labels, each.taints, each.allocatable, each.cordoned, each.ready) for each in snapshot.table.nodes],
-    )
-
-
 class Rehearsal:
     def __init__(self, situation: Situation, demand: Demand, growth: Growth) -> None:
         self._situation, self._demand, self._growth = situation, demand, growth
         self.awaited = set(growth.cargo) | {pod.nominated_node for pod in demand.preempting}
         """Nodes that pods are booked on."""
         self.work = 0  # Pods tried so far.
+
+    @cached_property
+    def given(self) -> object:
+        """While this stays equal, rehearsals are all but sure to end as they did."""
+        table = self._situation.snapshot.table
+        return (
+            {resource: column.tobytes() for resource, column in table.requested.items() if column.any()},
+            [(node.labels, node.taints, node.allocatable, node.cordoned, node.ready) for node in table.nodes],
+            self._growth.cargo,
+            self._demand.spare,
+        )
 
     @cached_property
     def layout(self) -> Layout:

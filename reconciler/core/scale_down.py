@@ -8,7 +8,7 @@ from reconciler.core.fleet import Roster
 from reconciler.core.limits import Limits
 from reconciler.core.memory import NEVER
 from reconciler.core.pins import Pins
-from reconciler.core.rehearsal import Rehearsal, room_in
+from reconciler.core.rehearsal import Rehearsal
 from reconciler.core.situation import Situation
 from reconciler.core.utilization import Utilization
 from reconciler.model.groups import Group
@@ -60,7 +60,7 @@ class Review:
         self._paused = paused or cooldown(situation)
         self.limits = Limits(situation)
         self.utilization = Utilization(situation)
-        self._pins, self._sweep = Pins(situation), Sweep(situation, self.limits)
+        self._pins, self._sweep = Pins(situation), Sweep(situation, self.limits, rehearsal)
         self.kept: dict[str, Kept] = {}
         self.marks: list[Mark] = []
         self._underused_since: dict[str, float] = {}
@@ -147,9 +147,8 @@ class Review:
     def _stands_since(self) -> float:
         """A rehearsal that failed at or after this time would fail again."""
         situation, memory = self._situation, self._situation.memory
-        given = room_in(situation.snapshot), frozenset(self._rehearsal.awaited)
-        if given != memory.rehearsed_given[0]:
-            memory.rehearsed_given = given, situation.now
+        if self._rehearsal.given != memory.rehearsed_given[0]:
+            memory.rehearsed_given = self._rehearsal.given, situation.now
         return max(memory.rehearsed_given[1], situation.now - REHEARSAL_STANDS_SECONDS)
 
     def _try(self, candidate: Candidate) -> Kept | None:

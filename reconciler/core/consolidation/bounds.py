@@ -15,7 +15,6 @@ from reconciler.core.situation import Situation
 from reconciler.model.groups import Group
 from reconciler.model.settings import Settings, Usual
 
-MOST_EVICTIONS = 200  # Each wave rehearses all that are left, and a scale-up must not wait long for that.
 MOST_LAUNCHES = 12
 LEAST_USUAL_BUDGET = 15
 
@@ -40,9 +39,11 @@ def move_budgets(situation: Situation) -> Counter[str]:
     return left
 
 
-def limit_rows(situation: Situation, limits: Limits, changes: Sequence[Change], columns: int) -> tuple[Floats, Floats]:
+def limit_rows(
+    situation: Situation, limits: Limits, changes: Sequence[Change], columns: int, most_evictions: int
+) -> tuple[Floats, Floats]:
     budgets, (removals, drains) = move_budgets(situation), _places_left(situation)
-    most_evictions = max(MOST_EVICTIONS, *(change.evictions for change in changes))
+    most_evictions = max(most_evictions, *(change.evictions for change in changes))
     weights: dict[Hashable, Floats] = defaultdict(lambda: np.zeros(columns))
     bounds: dict[Hashable, float] = {}
     for column, group, _, nodes, evictions in changes:

@@ -12,7 +12,7 @@ MOST_NODES_REPACKED = 4
 
 def permitted(region: Region, moves: Counts) -> Mask:
     """Within every limit, and with no set of groups less balanced than it was, or than by one node."""
-    within: Mask = (moves @ region.weights <= region.bounds).all(axis=1)
+    within = np.asarray((moves @ region.weights <= region.bounds).all(axis=1))
     after = region.zone_counts + np.tensordot(moves, region.zone_changes, 1)
     within &= (_skew(after) <= np.maximum(_skew(region.zone_counts), 1)).all(axis=1)
     return within

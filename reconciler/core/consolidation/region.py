@@ -71,7 +71,7 @@ class Mapper:
         self._shapes = list(index)
         self._choices = lru_cache(None)(self._first_choices)
 
-    def region(self) -> Region:
+    def region(self, most_evictions: int) -> Region:
         layout, rows, shapes = self._layout, self._rows, self._shapes
         zones, zone_names = layout.column(ZONE)
         resources = list(dict.fromkeys([CPU, MEMORY, *(name for shape in shapes for name in shape.requests)]))
@@ -82,7 +82,7 @@ class Mapper:
         prices, bulks = np.zeros(len(rows)), np.array([bulk(shape) for shape in shapes])[self._pod_shapes]
         prices[[change.column for change in changes]] = [change.group.usd_per_hour for change in changes]
         worth = self._worth(prices, bulks)
-        weights, bounds = limit_rows(self._situation, self._limits, changes, len(rows))
+        weights, bounds = limit_rows(self._situation, self._limits, changes, len(rows), most_evictions)
         zone_changes, zone_counts = zone_rows(self._situation, changes, zone_names, len(rows))
         return Region(
             sources=tuple(node.name for node, _ in self._sources),
@@ -105,7 +105,7 @@ class Mapper:
             homes=self._homes,
             bulks=bulks,
             worth=worth,
-            ceilings=self._ceilings(alike[:, rows], (free[:, None, :] >= needs[:, :, None]).all(axis=0)),
+            ceilings=self._ceilings(alike[:, rows], (free[:, None, :] >= needs[:, :, None]).min(axis=0)),
         )
 
     def _hosts(self, homes: Sequence[int]) -> list[int]:

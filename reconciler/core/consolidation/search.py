@@ -10,14 +10,13 @@ from reconciler.core.consolidation.proposals import openings, permitted, repacke
 from reconciler.core.consolidation.state import Contender, Counts, Region, Search
 from reconciler.core.consolidation.trials import stranded_worth
 
-TRIALS_A_ROUND = 128
 PROPOSALS_A_ROUND = 600
+ROUNDS_TO_A_REPACKING = 4  # The packer takes as long as a round's trials.
 TRIALS_TO_PROVE = 32
 RETRIALS = 5  # In one round, for each move that has not failed yet.
 SURVIVING_QUANTILES = (0, 0.1, 0.3, 0.6)
 FLAWED_SURVIVORS = 8
 STRANDING_PENALTY = 1.5  # Room for a stranded pod costs more than the average.
-MOST_ROUNDS = 100
 ROUNDS_WITHOUT_PROGRESS = 25
 ROUNDS_WITHOUT_A_MOVE = 8
 
@@ -26,14 +25,14 @@ def is_over(search: Search) -> bool:
     # Few nodes make few moves.
     patience = min(ROUNDS_WITHOUT_PROGRESS if search.proven else ROUNDS_WITHOUT_A_MOVE, 2 * len(search.region.sources))
     hopeless = search.rounds > 1 and not (search.contenders or search.proven)
-    return hopeless or search.rounds >= min(MOST_ROUNDS, search.improved_in + patience + 2)
+    return hopeless or search.rounds >= min(search.effort.rounds, search.improved_in + patience + 2)
 
 
 def advance(search: Search) -> Search:
     region, random = search.region, np.random.default_rng(search.rounds)
     best = search.proven[-1] if search.proven else Contender(np.zeros(len(region.prices), np.int16), 0, trials=1)
     retried = _retried([each for each in search.contenders if not each.failures])
-    entrants = retried + _newcomers(search, best, random)[: TRIALS_A_ROUND - len(retried)]
+    entrants = retried + _newcomers(search, best, random)
     ranked = sorted(_tried(region, search.contenders, entrants, random), key=_fitness, reverse=True)
     search = replace(search, rounds=search.rounds + 1)
     if proven := [each for each in ranked if not each.failures and each.trials >= TRIALS_TO_PROVE]:
@@ -71,11 +70,12 @@ def _newcomers(search: Search, best: Contender, random: Generator) -> list[Conte
     else:
         moves = openings(region, PROPOSALS_A_ROUND, random)
         to_beat = np.zeros(len(moves))
-    moves, to_beat = np.vstack([repacked(region, best.move, random), moves]), np.append(best.gain, to_beat)
+    if search.rounds % ROUNDS_TO_A_REPACKING == 1:
+        moves, to_beat = np.vstack([repacked(region, best.move, random), moves]), np.append(best.gain, to_beat)
     moves = moves[(moves @ region.gains > to_beat + 1e-9) & permitted(region, moves)]
     known = {each.move.tobytes() for each in parents}
     fresh: dict[bytes, Counts] = {key: move for move in moves if (key := move.tobytes()) not in known}
-    return [Contender(move, float(move @ region.gains)) for move in list(fresh.values())[:TRIALS_A_ROUND]]
+    return [Contender(move, float(move @ region.gains)) for move in list(fresh.values())[: search.effort.newcomers]]
 
 
 def _tried(

@@ -57,8 +57,18 @@ class Contender(NamedTuple):
     stranded_worth: float = 0  # Over all trials.
 
 
+class Effort(NamedTuple):
+    """Counts of work, so that the same cluster always gives the same move."""
+
+    pods: int  # In a region.
+    evictions: int  # In a move. A round's time grows with them, and so does each rehearsal's.
+    rounds: int
+    newcomers: int  # In a round.
+
+
 class Search(Struct, frozen=True, kw_only=True, eq=False):
     region: Region
+    effort: Effort
     contenders: tuple[Contender, ...] = ()
     proven: tuple[Contender, ...] = ()  # Each is better than the one before.
     rounds: int = 0
@@ -66,7 +76,7 @@ class Search(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class Peak(NamedTuple):
-    """The most that was requested since requests last fell."""
+    """What was requested, and since when it has held."""
 
     amount: float
     since: float
@@ -77,7 +87,8 @@ class Consolidating(Struct, frozen=True, kw_only=True):
     cluster_peak: Peak | None = None
     settled: Mapping[str, None] = {}  # Nodes whose spare room has been spare for long enough.
 
-    given: object = None  # The cluster as it was when this sweep over its nodes began.
+    swept_at: float = -inf  # When this sweep over the nodes began.
+    given: object = None  # The cluster as it was then.
     examined: frozenset[str] = frozenset()  # Nodes for which the sweep has found no move.
     pinned: tuple[str, ...] = ()  # Those of them that a blocker kept.
 

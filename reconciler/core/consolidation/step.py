@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reconciler.core.consolidation.bounds import move_budgets
 from reconciler.core.consolidation.region import Mapper, is_for_sale
 from reconciler.core.consolidation.search import advance, is_over
-from reconciler.core.consolidation.state import Consolidating, Counts, Region, Search
+from reconciler.core.consolidation.state import Consolidating, Counts, Effort, Region, Search
 from reconciler.core.consolidation.sweep import consolidates, is_moving
 from reconciler.core.demand import Demand
 from reconciler.core.limits import Limits
@@ -25,7 +25,9 @@ from reconciler.model.nodes import Cause, Node, Phase, Removal
 from reconciler.model.plan import Action, Kept, Launch, Mark
 
 MOST_SOURCES = 64
-MOST_PODS = 600  # On them.
+THOROUGH = Effort(pods=600, evictions=200, rounds=100, newcomers=80)
+BRIEF = Effort(pods=300, evictions=100, rounds=12, newcomers=32)
+MOST_NODES_TO_POLISH = 200  # With more, moving on to other nodes gains more than polishing a move.
 
 
 def consolidate(situation: Situation, demand: Demand, growth: Growth, paused: Kept | None) -> list[Action]:
@@ -60,10 +62,11 @@ def _overruled(search: Search) -> Search:
 
 def _begun(situation: Situation, rehearsal: Rehearsal, state: Consolidating) -> Consolidating:
     limits, candidates = Limits(situation), _candidates(situation, rehearsal)
+    effort = THOROUGH if len(state.peaks) <= MOST_NODES_TO_POLISH else BRIEF
     sources: list[tuple[Node, Group]] = []
     passed_over, pins, pods = [], [], 0
     for name in state.due:
-        if len(sources) >= MOST_SOURCES or pods >= MOST_PODS:
+        if len(sources) >= MOST_SOURCES or pods >= effort.pods:
             break
         if name not in candidates or limits.staying[candidates[name][1].name] <= candidates[name][1].min_size:
             passed_over.append(name)
@@ -76,7 +79,8 @@ def _begun(situation: Situation, rehearsal: Rehearsal, state: Consolidating) -> 
     state = replace(state, examined=state.examined.union(passed_over, pins), pinned=(*state.pinned, *pins))
     if not sources:
         return _at_rest(state)
-    return replace(state, due=(), search=Search(region=Mapper(situation, rehearsal, sources).region()))
+    search = Search(region=Mapper(situation, rehearsal, sources).region(effort.evictions), effort=effort)
+    return replace(state, due=(), search=search)
 
 
 def _candidates(situation: Situation, rehearsal: Rehearsal) -> dict[str, tuple[Node, Group]]:
@@ -133,9 +137,7 @@ def _actions(
 ) -> list[Action]:
     phase = Phase.MAKING_ROOM if offers else Phase.DRAINING
     removal = Removal(cause=Cause.CONSOLIDATION, phase=phase, since=situation.now)
-    company = f"with {len(going) - 1} more, " if len(going) > 1 else ""
-    outcome = f"it makes way for {len(offers)} new" if offers else "its pods fit elsewhere"
-    why = f"{company}{outcome}, which saves ${saving:.3f} an hour"
+    why = f"a move of {len(going)} out and {len(offers)} in saves ${saving:.3f} an hour"
     launches = [
         Launch(
             group=name, count=count, size_before=situation.fleet.rosters[name].size, purpose="a cheaper set of nodes"
