@@ -72,6 +72,8 @@ class PoolSpec(Section, frozen=True, kw_only=True):
     consolidate: bool | None = None
     disruption_budget: Allowance | None = None
     headroom: Annotated[Headroom, parse_headroom] | None = None
+    on_delete: Literal["drain", "detach"] = "drain"
+    drain_patience: timedelta = timedelta(minutes=10)
     disk: Disk = Disk()
     ami: str = ""
     key_pair: str = ""
