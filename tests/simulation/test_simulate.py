@@ -20,8 +20,18 @@ def report(*arguments):
     return json.loads(simulate(*arguments, "-o", "json").stdout)
 
 
-def test_the_bundled_scenario_grows_and_shrinks_and_is_drawn(tmp_path):
-    result = simulate("--chart", tmp_path / "run.svg")
+def test_the_walk_through_rises_and_returns_and_is_drawn_with_and_without_look_ahead(tmp_path):
+    result = simulate("-o", "json", "--chart", tmp_path / "run.svg")
+    ahead = json.loads(result.stdout)
+    replicas = [sample["placed_pods"] for sample in ahead["samples"]]
+    assert (max(replicas), replicas[-1]) == (10, 1)
+    assert (ahead["summary"]["peak_nodes"], ahead["summary"]["final_nodes"]) == (4, {"web": 1})
+    assert ahead["summary"]["waited_pod_seconds"] < ahead["without_look_ahead"]["summary"]["waited_pod_seconds"] / 4
+    assert "with look-ahead" in (tmp_path / "run.svg").read_text()
+
+
+def test_a_busy_morning_grows_and_shrinks_and_is_drawn(tmp_path):
+    result = simulate(EXAMPLES / "busy-morning.yaml", "--chart", tmp_path / "run.svg")
     assert result.exit_code == 0
     for words in (
         "Growing web-",
