@@ -1,8 +1,10 @@
 """The one reader of the YAML and JSON files that users give us, and errors that point into them."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,14 @@ import msgspec
 import yaml
 from yaml.constructor import ConstructorError
 
-from reconciler.model.config import ConfigError
+from reconciler.model.config import ConfigError, as_mapping
+from reconciler.simulation.yaml_values import MAX_DEPTH, TOO_DEEP, Lines, Reader
 
 MAX_MIB = 64
-MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 1_000_000
 
 _LONGEST_LINE = 400
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+_NOT_SPACE = re.compile(r"\S")
 
 
 class BadFile(Exception):
@@ -28,18 +31,20 @@ class Entry(msgspec.Struct, frozen=True):
 
     value: Any
     file: Path = Path()
-    node: yaml.Node | None = None
+    line: int = 0  # Unknown in JSON, where the path alone gives the place.
     path: str = ""
+    lines: Lines = {}
 
     def __getitem__(self, step: str | int) -> "Entry":
         """A key's or an index's entry. One that is missing has no value, and stands where its parent does."""
-        value, node = None, self.node
-        if isinstance(self.value, list) and isinstance(step, int) and step < len(self.value):
-            value, node = self.value[step], node and node.value[step]
-        elif isinstance(self.value, dict) and step in self.value:
-            value, node = self.value[step], node and {key.value: child for key, child in node.value}.get(step, node)
+        value, line = None, self.line
+        in_list = isinstance(self.value, list) and isinstance(step, int) and step < len(self.value)
+        if in_list or (isinstance(self.value, dict) and step in self.value):
+            value = self.value[step]
+            with suppress(LookupError):
+                line = self.lines[id(self.value)][step]
         path = f"{self.path}[{step}]" if isinstance(step, int) else f"{self.path}.{step}".removeprefix(".")
-        return Entry(value, self.file, node, path)
+        return Entry(value, self.file, line, path, self.lines)
 
     def items(self) -> list["Entry"]:
         """A list's entries, or else this one alone. Empty ones are left out."""
@@ -53,7 +58,7 @@ class Entry(msgspec.Struct, frozen=True):
         return file
 
     def error(self, problem: str) -> BadFile:
-        place = f"{self.file}:{self.node.start_mark.line + 1}" if self.node else ""
+        place = f"{self.file}:{self.line}" if self.line else str(self.file) * bool(self.file.name)
         line = " ".join(": ".join(filter(None, (place, self.path, problem))).split())
         return BadFile(line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 100]} ... {line[-95:]}")
 
@@ -72,26 +77,45 @@ class Entry(msgspec.Struct, frozen=True):
             raise entry.error(problem + ("; put the value in quotes" if quote else "")) from error
 
 
-def read_bytes(file: Path) -> bytes:
+def read_bytes(file: Path, max_mib: int = MAX_MIB) -> bytes:
+    limit = max_mib * 2**20
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_MIB * 2**20 + 1)
+            # A pipe has no size until it has been read.
+            if file.stat().st_size <= limit and len(data := stream.read(limit + 1)) <= limit:
+                return data
     except OSError as error:
         raise BadFile(f"{file}: cannot be read: {error.strerror}") from error
-    if len(data) > MAX_MIB * 2**20:
-        raise BadFile(f"{file}: is larger than the limit of {MAX_MIB} MiB; split it")
-    return data
+    raise BadFile(f"{file}: is larger than the limit of {max_mib} MiB; split it")
 
 
-def read_documents(file: Path) -> list[Entry]:
+def read_documents(file: Path, max_mib: int = MAX_MIB) -> list[Entry]:
     """A file's documents, but for the empty ones."""
-    data = read_bytes(file)
+    data = read_bytes(file, max_mib)
+    return [one for one in _read_json(data, file) or _read_yaml(data, file) if one.value is not None]
+
+
+def unlisted(entry: Entry) -> list[Entry]:
+    """A manifest, or those of a `List` or a `PodList` and the like."""
+    if isinstance(entry.value, list):
+        return [one for item in entry.items() for one in unlisted(item)]
+    with entry.blamed():
+        kind = as_mapping(entry.value).get("kind")
+    if not kind or not isinstance(kind, str):
+        raise entry["kind"].error("is required in a manifest; add one such as `kind: Deployment`")
+    if not (kind.endswith("List") and "items" in entry.value):
+        return [entry]
+    items = entry["items"].items()
+    for item in items:
+        if isinstance(item.value, dict) and kind != "List":
+            item.value.setdefault("kind", kind.removesuffix("List"))  # The API server leaves it out.
+    return [one for item in items for one in unlisted(item)]
+
+
+def _read_yaml(data: bytes, file: Path) -> list[Entry]:
     try:
-        _check_limits(data)
-        loader, documents = _Loader(data), []
-        while loader.check_node() and (node := loader.get_node()):
-            _check_keys(node, set())
-            documents.append(Entry(loader.construct_document(node), file, node))
+        reader = Reader(data)
+        return [Entry(value, file, line, lines=reader.lines) for value, line in reader.documents()]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{file}:{mark.line + 1}:{mark.column + 1}" if mark else file
@@ -100,71 +124,43 @@ def read_documents(file: Path) -> list[Entry]:
         raise BadFile(f"{place}: {error.problem}{context}{fix}") from error
     except yaml.reader.ReaderError as error:
         raise BadFile(f"{file}: byte {error.position}: {error.reason}; save it as UTF-8 text") from error
-    return [document for document in documents if document.value is not None]
 
 
-class _Loader(yaml.CSafeLoader):
-    """Reads as kubectl does: dates, `1:30` and `=` are text."""
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if node.tag in _TEXT_TAGS or (node.tag in _NUMBER_TAGS and ":" in node.value):
-            return node.value
-        try:
-            return super().construct_object(node, deep)
-        except (ValueError, KeyError, IndexError) as error:  # Such as `!!int many`.
-            raise _problem_at(node, "this is not what its tag says; quote it") from error
-
-
-_TEXT_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("timestamp", "value")}
-_NUMBER_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float")}
-
-
-def _problem_at(part: Any, problem: str) -> ConstructorError:
-    return ConstructorError(problem=problem, problem_mark=part.start_mark)
-
-
-def _check_limits(data: bytes) -> None:
-    """Measure the file as it would be with its aliases written out, before anything is built from it."""
-    values = aliased = 0
-    open_collections: list[list[Any]] = []  # Each one's anchor, the values before it, and its height so far.
-    anchored: dict[str | None, tuple[int, int]] = {}  # Size and height.
-    for event in yaml.parse(data, yaml.CSafeLoader):
-        size, height = 1, 0
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append([event.anchor, values, 1])
-            anchored[event.anchor] = (MAX_ALIASED_VALUES + 1, 0)  # One that contains itself never ends.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before, height = open_collections.pop()
-            anchored[anchor] = (values - before, height)
-        elif isinstance(event, yaml.AliasEvent):
-            size, height = anchored.get(event.anchor, (1, 0))
-            aliased += size
-        values += size
-        if open_collections:
-            open_collections[-1][2] = max(open_collections[-1][2], height + 1)
-        if len(open_collections) + height > MAX_DEPTH:
-            problem = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
-            raise _problem_at(event, problem)
-        if aliased > MAX_ALIASED_VALUES:
-            problem = f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values; use fewer"
-            raise _problem_at(event, problem)
+def _read_json(data: bytes, file: Path) -> list[Entry]:
+    """One value after another, as `>>` leaves them. Nothing for a file that is to be read as YAML."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+        values = list(_json_values(text)) if _JSON_START.match(text) else []
+    except UnicodeDecodeError as error:
+        raise BadFile(f"{file}: byte {error.start}: {error.reason}; save it as UTF-8 text") from error
+    except json.JSONDecodeError as error:
+        if file.suffix.lower() != ".json":
+            return []  # YAML can begin as JSON does.
+        fix = "check the commas and quotes, and that the file was saved to its end; JSON has no comments"
+        raise BadFile(f"{file}:{error.lineno}:{error.colno}: {error.msg.removesuffix(' at')}; {fix}") from error
+    except RecursionError:
+        raise BadFile(f"{file}: {TOO_DEEP}") from None
+    except ValueError as error:
+        raise Entry(None, file).error(str(error)) from error
+    return [Entry(value, file, path=f"[{index}]" * (len(values) > 1)) for index, value in enumerate(values)]
 
 
-def _check_keys(node: yaml.Node, visited: set[int]) -> None:
-    """Refuse a key given twice, which YAML libraries settle by silently dropping the first."""
-    if isinstance(node, yaml.ScalarNode) or id(node) in visited:
-        return
-    visited.add(id(node))
-    children = node.value
-    if isinstance(node, yaml.MappingNode):
-        children = [child for _, child in node.value]
-        lines: dict[str, int] = {}
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in lines:
-                    problem = f"{key.value!r} is already given on line {lines[key.value]}; remove one of them"
-                    raise _problem_at(key, problem)
-                lines[key.value] = key.start_mark.line + 1
-                key.tag = _Loader.DEFAULT_SCALAR_TAG  # As in JSON, a key is text, even `on` or `1`.
-    for child in children:
-        _check_keys(child, visited)
+def _json_values(text: str) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(object_pairs_hook=_without_repeats), 0
+    while start := _NOT_SPACE.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        level = [value] if isinstance(value, dict | list) else []
+        for _ in range(MAX_DEPTH):
+            parts = (one.values() if type(one) is dict else one for one in level)
+            level = [child for part in parts for child in part if type(child) in (dict, list)]
+        if level:
+            raise ValueError(TOO_DEEP)
+        yield value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"{key!r} is given twice in the object with {', '.join(mapping)}; remove one of them")
+    return mapping

@@ -1,0 +1,1 @@
+"""Replays a saved cluster on the pools of a stack file."""

@@ -1,0 +1,86 @@
+"""Runs the real loop from empty pools until it has nothing more to do."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reconciler.model.plan import Refusal
+from reconciler.model.pods import Pod
+from reconciler.model.settings import Settings
+from reconciler.simulation.resources import Resource
+from reconciler.simulation.what_if.stack import Stack
+from reconciler.simulation.what_if.workload import Origin
+from reconciler.simulation.world import Simulation
+
+SCAN_SECONDS = 60  # Scans of a cluster at rest would take most of the time.
+MOST_SECONDS = 6 * 3600
+
+
+class Misfit(Struct, frozen=True, kw_only=True, rename="camel"):
+    """Pods of one controller that are left without a node, for the same reasons."""
+
+    controller: str
+    pods: list[str]
+    already_pending: list[str]  # Those of them that had no node when they were saved.
+    why: Mapping[str, Sequence[str]]  # By pool, or under `*` for all of them.
+
+
+def replay(stack: Stack, resources: Sequence[Resource]) -> tuple[Simulation, bool]:
+    """Also whether it came to rest: for longer than any of its timers, no instance came or went and no pod moved."""
+    settings = replace(stack.settings, write_status=False, scan_interval_seconds=SCAN_SECONDS)
+    simulation = Simulation(stack.groups, settings)
+    simulation.install(resources)
+    timers = [settings.delay_after_add_seconds, settings.unneeded_seconds, settings.new_pod_delay_seconds]
+    timers += [group.policy.unneeded_seconds or 0 for group in stack.groups]
+    rest_seconds, ledger = max(timers) + 4 * SCAN_SECONDS, simulation.ledger
+    done, done_at = 0, simulation.agenda.now
+
+    def at_rest() -> bool:
+        nonlocal done, done_at
+        if (count := len(ledger.machines) + len(ledger.terminations) + len(ledger.evicted)) != done:
+            done, done_at = count, simulation.agenda.now
+        return simulation.agenda.now - done_at > rest_seconds
+
+    return simulation, simulation.run_until(at_rest, MOST_SECONDS)
+
+
+def misfits(simulation: Simulation, origins: Mapping[str, Origin], stack: Stack) -> list[Misfit]:
+    """Those with the most pods first."""
+    unplaced = simulation.plan.unplaced if simulation.plan else ()
+    refusals = {pod.key: one.refusals for one in unplaced for pod in one.pods}
+    waiting = defaultdict(list)
+    for pod in sorted(simulation.pending(), key=lambda pod: pod.key):
+        assert pod.owner
+        waiting[pod.owner.uid].append(pod)
+    found: dict[tuple[str, str], Misfit] = {}
+    for key, pods in waiting.items():
+        origin, given = origins[key], refusals.get(pods[0].key)
+        why = _by_pool(given, stack) if given else {"*": [_why_not_bought_for(pods[0], stack.settings)]}
+        blank = Misfit(controller=origin.controller, pods=[], already_pending=[], why=why)
+        misfit, saved = found.setdefault((origin.controller, str(why)), blank), origin.pods[: len(pods)]
+        misfit.pods.extend(pod.key for pod in saved or pods)
+        misfit.already_pending.extend(pod.key for pod in saved if pod.unschedulable)
+    return sorted(found.values(), key=lambda one: (-len(one.pods), one.controller))
+
+
+def _by_pool(refusals: Mapping[str, Refusal], stack: Stack) -> dict[str, list[str]]:
+    """The answers of a pool's largest machines first, since those come nearest."""
+    answers: dict[str, dict[str, None]] = {group.policy.pool: {} for group in stack.groups}
+    for group in sorted(stack.groups, key=lambda group: (-group.memory_bytes, -group.cores)):
+        if refusal := refusals.get(group.name):
+            answers[group.policy.pool][refusal.detail or refusal.obstacle] = None
+    return {pool: list(distinct) for pool, distinct in answers.items() if distinct}
+
+
+def _why_not_bought_for(pod: Pod, settings: Settings) -> str:
+    if pod.handling.gated:
+        return "it has a scheduling gate"
+    if pod.handling.scheduler not in settings.schedulers:
+        return f"no node is bought for pods of the scheduler {pod.handling.scheduler}"
+    if pod.shape.priority < settings.expendable_below_priority:
+        return (
+            f"no node is bought for priority {pod.shape.priority}, which is below {settings.expendable_below_priority}"
+        )
+    return "it was still waiting when the replay ended"
