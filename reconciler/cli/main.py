@@ -10,7 +10,7 @@ from reconciler.model.flags import FlagError, default_of, parse_command_line
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
-    "simulate": "Run a scenario in virtual time, with no cluster or credentials.",
+    "simulate": "Run a scenario, or replay a saved cluster on a stack's pools, with no cluster or credentials.",
     "check": "Audit groups, permissions and requests, with the fix for each finding.",
     "status": "Show each pool by zone: size, limits, use, back-off and recent activity.",
     "explain": "Say why a pod is pending, or why a node is still there.",

@@ -8,19 +8,38 @@ import click
 from reconciler.cli.main import BadInput
 
 CHART_SUFFIXES = (".png", ".svg", ".pdf")
+FILE = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
-@click.argument("scenario", required=False, type=click.Path(path_type=Path, readable=False))
+@click.argument("files", nargs=-1, type=FILE, metavar="[SCENARIO | --stack FILE SAVED...]")
+@click.option("--stack", type=FILE, metavar="FILE", help="A Pulumi stack file, on whose pools to replay SAVED.")
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text, or JSON for scripts.")
 @click.option("--chart", type=click.Path(path_type=Path), metavar="FILE", help="Draw the run as .png, .svg or .pdf.")
 @click.option("--seed", type=int, help="Instead of the scenario's own.")
-def simulate(scenario: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
+def simulate(files: tuple[Path, ...], stack: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
     """Run the reconciler against a simulated cluster and cloud, in virtual time and with no credentials.
 
     SCENARIO is a YAML file of pools, Kubernetes manifests and changes over time. Without one, the php-apache
     walk-through of the Horizontal Pod Autoscaler runs.
+
+    SAVED is what `kubectl get nodes,pods -A -o json` or the like printed. Its pods are replayed on the stack's pools,
+    and the cost is compared with that of its nodes.
     """
+    if stack:
+        if chart or seed is not None:
+            raise BadInput("--chart and --seed are for scenarios; leave them out with --stack")
+
+        from reconciler.cli.what_if import what_if
+
+        what_if(stack, files, output)
+    elif len(files) > 1:
+        raise BadInput("give one scenario, or a stack file in --stack and what kubectl saved")
+    else:
+        _run_scenario(files[0] if files else None, output, chart, seed)
+
+
+def _run_scenario(scenario: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
     if chart:
         _check_chart(chart)
 

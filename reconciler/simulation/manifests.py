@@ -23,7 +23,7 @@ from reconciler.model.quantities import parse_allowance, parse_duration
 from reconciler.model.selectors import Selector
 from reconciler.model.vertical import Vpa
 from reconciler.simulation.budgets import BudgetSpec
-from reconciler.simulation.documents import Entry
+from reconciler.simulation.documents import Entry, unlisted
 from reconciler.simulation.pods import Timing
 from reconciler.simulation.resources import Resource
 from reconciler.simulation.workloads import REVISION, Kind, Workload
@@ -101,7 +101,7 @@ class Manifests:
     def read_entries(self, entries: Sequence[Entry]) -> list[Resource]:
         """In an order in which they can be applied."""
         resources = []
-        for entry in sorted((item for listed in entries for item in _unlisted(listed)), key=_turn):
+        for entry in sorted((item for listed in entries for item in unlisted(listed)), key=_turn):
             with entry.blamed():
                 if resource := self._read(without_nulls(entry.value)):
                     resources.append(resource)
@@ -173,22 +173,6 @@ class Manifests:
         if name and not given and "priority" not in pod_spec and name not in self._priorities:
             raise ConfigError("spec.priorityClassName", f"there is no PriorityClass {name!r}; add its manifest")
         return given or self._priorities.get(name, 0)
-
-
-def _unlisted(entry: Entry) -> list[Entry]:
-    """A manifest, or those of a `List` or a `PodList` and the like."""
-    if isinstance(entry.value, list):
-        return [one for item in entry.items() for one in _unlisted(item)]
-    with entry.blamed():
-        kind = as_mapping(entry.value).get("kind")
-    if not kind or not isinstance(kind, str):
-        raise entry["kind"].error("is required in a manifest; add one such as `kind: Deployment`")
-    if not (kind.endswith("List") and "items" in entry.value):
-        return [entry]
-    for item in entry["items"].items():
-        if isinstance(item.value, dict):
-            item.value.setdefault("kind", kind.removesuffix("List"))  # The API server leaves it out.
-    return [one for item in entry["items"].items() for one in _unlisted(item)]
 
 
 def _rule(manifest: Json) -> Resource:

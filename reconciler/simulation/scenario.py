@@ -120,11 +120,13 @@ def read_scenario(file: Path) -> Scenario:
 def _scenario_among(documents: list[Entry], file: Path) -> Entry:
     found = [one for one in documents if not (isinstance(one.value, dict) and "kind" in one.value)]
     if not found:
-        raise BadFile(f"{file}: holds no scenario; add a document with `pools`, and no `kind`")
+        raise BadFile(f"{file}: holds no scenario; add a document with `pools`, and no `kind`, or give --stack")
     if len(found) > 1:
         raise found[1].error("a file holds one scenario; if this is a manifest, give it a `kind`")
     if not isinstance(found[0].value, dict):
         raise found[0].error("a scenario is a mapping; begin it with `pools:`")
+    if "config" in found[0].value and "pools" not in found[0].value:
+        raise BadFile(f"{file}: is a stack file; give it in --stack, with what `kubectl get` saved")
     return found[0]
 
 

@@ -10,14 +10,14 @@ from reconciler.core.vertical.admission import admit
 from reconciler.core.vertical.rulebook import Rulebook, in_charge
 from reconciler.core.vertical.wards import sort_pods
 from reconciler.model.machines import find_machine
-from reconciler.model.names import CPU, INSTANCE_TYPE, MARKET_LABEL, MEMORY
+from reconciler.model.markets import market_of
+from reconciler.model.names import CPU, INSTANCE_TYPE, MEMORY
 from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod
 from reconciler.model.vertical import Topic, Vpa
 
 HOURS_A_MONTH = 730
 BYTES_PRICED_AS_A_MILLICORE = 8 * 2**30 / 1000  # Across EC2's families, a core costs about as much as 8 GiB.
-_SPOT_LABELS = (MARKET_LABEL, "eks.amazonaws.com/capacityType", "karpenter.sh/capacity-type")
 
 
 class Saving(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -77,9 +77,8 @@ def _usd_per_millicore_hour(node: Node | None) -> float:
     if not (node and machine):
         return 0
     machine = replace(machine, gpus=0, listed_usd_per_hour=0) if machine.gpus else machine
-    spot = any(node.labels.get(label, "").lower() == "spot" for label in _SPOT_LABELS)
     whole = _worth(node.allocatable.get(CPU, 0), node.allocatable.get(MEMORY, 0))
-    return machine.usd_per_hour("spot" if spot else "on-demand") / whole if whole else 0
+    return machine.usd_per_hour(market_of(node)) / whole if whole else 0
 
 
 def _worth(millicores: int, memory_bytes: int) -> float:
