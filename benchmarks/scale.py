@@ -137,8 +137,15 @@ def shrinking(size: int, watch: Stopwatch) -> None:
     gc.freeze()
     for name, settings in (("scale_down", SETTINGS), ("consolidation", replace(SETTINGS, consolidate=True))):
         _, memory = plan(state, Memory(), settings, NOW)
-        decided, _ = watch.plan(name, state, memory, [], settings, NOW + settings.unneeded_seconds)
-        assert any(isinstance(action, Mark) for action in decided.actions)
+        now, passes = NOW + settings.unneeded_seconds, []
+        while True:  # A search is spread over passes.
+            decided, memory = watch.plan(name, state, memory, [], settings, now)
+            passes.append(watch.figures[f"{name}_s"])
+            if any(isinstance(action, Mark) for action in decided.actions):
+                break
+            now = decided.wake_at
+            assert now < NOW + settings.unneeded_seconds + settings.scan_interval_seconds
+        watch.figures |= {f"{name}_s": round(sum(passes), 3), f"{name}_longest_pass_s": max(passes)}
 
 
 def measure(size: int) -> dict[str, float]:

@@ -1,8 +1,12 @@
 """Keeping a node that need not go is quicker than buying another."""
 
+from collections import Counter
+
+import numpy as np
 from msgspec.structs import replace
 
 from reconciler.core.causes import TERMS
+from reconciler.core.demand import in_order
 from reconciler.core.layout import Layout
 from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation
@@ -12,8 +16,8 @@ from reconciler.model.plan import Mark
 
 
 def reprieves(situation: Situation, growth: Growth) -> list[Mark]:
-    """Release the draining nodes that could take a pod for which a node is about to be bought."""
-    shapes = {pod.shape for launch in growth.launches for pod in launch.pods}
+    """Release as many draining nodes as it takes to hold the pods for which nodes are about to be bought."""
+    shapes = Counter(pod.shape for launch in growth.launches for pod in launch.pods)
     going = [
         node
         for _, node in situation.fleet.removals()
@@ -29,8 +33,10 @@ def reprieves(situation: Situation, growth: Growth) -> list[Mark]:
         for pod in situation.snapshot.pods_on(node.name):
             if pod.shape.terminating:
                 layout.place(pod.shape, row, -1)
-    rooms = [layout.room(shape) for shape in shapes]
-    needed = [node for node in going if any(room[layout.rows[node.name]] for room in rooms)]
+    going.sort(key=lambda node: -len(situation.snapshot.pods_on(node.name)))  # That spares the most evictions.
+    rows = np.array([layout.rows[node.name] for node in going])
+    booked = {row for shape in in_order(shapes) for row in layout.fill(shape, shapes[shape], rows)}
+    needed = [node for node in going if layout.rows[node.name] in booked]
     if needed:
         situation.lasting.drain_failed_at = situation.now
     return [Mark(node=node, removal=None, why="pending pods need it") for node in needed]
