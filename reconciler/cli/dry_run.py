@@ -1,4 +1,4 @@
-"""`--dry-run`: the same watches and planner, in a loop that has no hands."""
+"""`--dry-run`: the same watches and planner, in a loop that carries nothing out."""
 
 import logging
 import threading

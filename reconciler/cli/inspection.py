@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from reconciler.aws.discovery import parse_discovery
+from reconciler.aws.discovery import Discovery, parse_discovery
 from reconciler.aws.survey import AwsSurvey
 from reconciler.cli.inherited_flags import inherit
 from reconciler.cli.main import BadInput
@@ -30,7 +30,9 @@ from reconciler.model.groups import Group, LaunchFailure
 from reconciler.model.manifests import KINDS, NODES, Kind
 from reconciler.model.names import REGION
 from reconciler.model.nodes import Node
+from reconciler.model.options import Options
 from reconciler.model.pods import Pod
+from reconciler.model.settings import Settings
 
 T = TypeVar("T")
 
@@ -60,6 +62,9 @@ class Inspection:
         self.state = ClusterState()
         self.installations: list[Installation] = []
         self.cloud: AwsSurvey | None = None
+        self.settings, self.options = Settings(), Options()
+        self._discovery: Discovery | None = None
+        self._unfound = "no autoscaler's Deployment was found"
 
     @property
     def source(self) -> str:
@@ -75,7 +80,7 @@ class Inspection:
 
     def configure(self, namespace: str, flags: Sequence[str]) -> None:
         self.say("Finding the autoscaler")
-        self._unfound = "no autoscaler's Deployment was found" + (f" in {namespace}" if namespace else "")
+        self._unfound += f" in {namespace}" if namespace else ""
         try:
             self.installations = find_installations(self.api, namespace)
         except Denied:

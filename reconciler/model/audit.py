@@ -34,8 +34,11 @@ class Right(Struct, frozen=True, kw_only=True):
     name: str = ""
     namespace: str = ""
 
-    def __str__(self) -> str:
-        return " ".join(filter(None, (self.verb, self.resource, self.name)))
+    @property
+    def target(self) -> str:
+        resource, _, subresource = self.resource.partition("/")
+        kind = ".".join(filter(None, (resource, self.group)))
+        return "/".join(filter(None, (kind, subresource))) + (f" named {self.name}" if self.name else "")
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -89,7 +89,7 @@ def test_only_a_missing_permission_that_stops_scaling_is_an_error():
     found = [*judge_rights("kube-system/ca", denied, Options()), *judge_actions("arn:aws:iam::1:role/ca", actions)]
     assert [(finding.severity, finding.problem.partition("without ")[2]) for finding in found] == [
         ("error", "pods/eviction (create)"),
-        ("advice", "deployments (list, watch)"),
+        ("advice", "deployments.apps (list, watch)"),
         ("error", "autoscaling:SetDesiredCapacity"),
         ("advice", "pricing:GetProducts"),
     ]

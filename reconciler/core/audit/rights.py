@@ -13,10 +13,12 @@ _VITAL_ACTIONS = (
     "autoscaling:SetDesiredCapacity",
     "autoscaling:TerminateInstanceInAutoScalingGroup",
 )
-_VERDICTS: dict[bool, tuple[Severity, str]] = {
-    True: ("error", "cannot work without"),
-    False: ("advice", "works, with fewer features, without"),
-}
+_NODE_RESOURCES = {(kind.group, kind.resource) for kind in KINDS} | {("", "pods/status"), ("", "events")}
+
+Verdict = tuple[Severity, str]
+_VITAL: Verdict = "error", "cannot work"
+_USEFUL: Verdict = "advice", "works, with fewer features,"
+_VERTICAL: Verdict = "advice", "cannot act on VerticalPodAutoscalers"
 
 
 def rights_wanted(options: Options) -> list[Right]:
@@ -35,35 +37,36 @@ def rights_wanted(options: Options) -> list[Right]:
 
 
 def judge_rights(account: str, denied: Collection[Right], options: Options) -> Iterator[Finding]:
-    for vital, (severity, verdict) in _VERDICTS.items():
+    for severity, verdict in (_VITAL, _USEFUL, _VERTICAL):
         verbs: dict[str, list[str]] = {}
         for right in denied:
-            if _is_vital(right, options) == vital:
-                verbs.setdefault(f"{right.resource} {right.name}".strip(), []).append(right.verb)
+            if _verdict(right, options) == (severity, verdict):
+                verbs.setdefault(right.target, []).append(right.verb)
         if verbs:
             lacking = "; ".join(f"{what} ({', '.join(its_verbs)})" for what, its_verbs in verbs.items())
             yield Finding(
                 check="kubernetes-permissions",
                 severity=severity,
                 subject=f"ServiceAccount {account}",
-                problem=f"Tidepool {verdict} {lacking}",
+                problem=f"Tidepool {verdict} without {lacking}",
                 fix="Add these to its ClusterRole, or for ConfigMaps, Leases and Secrets to its Role.",
             )
 
 
 def judge_actions(role_arn: str, denied: Collection[str]) -> Iterator[Finding]:
-    for vital, (severity, verdict) in _VERDICTS.items():
+    for vital, (severity, verdict) in ((True, _VITAL), (False, _USEFUL)):
         if lacking := sorted(action for action in denied if (action in _VITAL_ACTIONS) == vital):
             yield Finding(
                 check="aws-permissions",
                 severity=severity,
                 subject=f"Role {role_arn.rpartition('/')[2]}",
-                problem=f"Tidepool {verdict} {', '.join(lacking)}",
+                problem=f"Tidepool {verdict} without {', '.join(lacking)}",
                 fix="Allow these in the role's IAM policy.",
             )
 
 
-def _is_vital(right: Right, options: Options) -> bool:
-    if right.resource == "leases":
-        return right.name in ("", options.lease_name)
-    return (right.group, right.resource) in _VITAL_RESOURCES
+def _verdict(right: Right, options: Options) -> Verdict:
+    resource = right.group, right.resource
+    if resource in _VITAL_RESOURCES or (right.resource == "leases" and right.name in ("", options.lease_name)):
+        return _VITAL
+    return _USEFUL if resource in _NODE_RESOURCES else _VERTICAL
