@@ -139,3 +139,13 @@ def test_a_managed_node_group_is_left_to_eks():
     update_template(sim, labels={MANAGED_LABEL: "apps"})
     sim.run(30)
     assert not sim.plan.leaving
+
+
+def test_a_rollout_goes_on_beside_a_shrink_that_has_no_room():
+    sim = simulated({"web": pool(disruptionBudget=2)}, deployment("shop", 4), nodes={"web": 2}, zones="a")
+    tag(sim, autoscaling=False, pool_size=1)
+    sim.run(15)
+    update_template(sim)
+    sim.run(minutes(3))
+    assert len(sim.ledger.launches) == 1
+    assert sim.faults.calls["mark"] <= 4

@@ -30,7 +30,8 @@ def beyond_maximum(situation: Situation, pool: Sequence[Roster]) -> Iterator[Ord
         for node in (*roster.ready, *roster.unready, *roster.removing)
         if not node.removal or is_marked(node, Cause.RESIZED)
     ]
-    excess = len(orders) - most
+    # A node of a rollout keeps its place in the count until its replacement takes it.
+    excess = len(orders) + sum(len(roster.unreplaced()) for roster in rosters) - most
     if excess <= 0:
         return
 
