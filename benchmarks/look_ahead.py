@@ -1,6 +1,6 @@
 """What look-ahead saves and costs in the simulator, on ramps and over whole days.
 
-python benchmarks/look_ahead.py [ramps|days]
+python -m benchmarks.look_ahead [ramps|days]
 """
 
 import math

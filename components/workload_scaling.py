@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pulumi
 import pulumi_kubernetes as k8s
 
@@ -24,10 +26,11 @@ class WorkloadScaling(Component):
         metadata: k8s.meta.v1.ObjectMetaArgsDict = {"name": spec.name, "namespace": spec.namespace}
 
         if horizontal := spec.horizontal:
+            wire_spec: Any = horizontal.manifest_spec(spec.target)  # Pulumi takes the API's own spelling too.
             k8s.autoscaling.v2.HorizontalPodAutoscaler(
                 name,
                 metadata={**metadata, "annotations": horizontal.annotations},
-                spec=horizontal.manifest_spec(spec.target),  # type: ignore[arg-type]
+                spec=wire_spec,
                 opts=in_cluster,
             )
         if vertical := spec.vertical:
