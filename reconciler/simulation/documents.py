@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,12 @@ import yaml
 from yaml.constructor import ConstructorError
 
 from reconciler.model.config import ConfigError, as_mapping
-from reconciler.simulation.yaml_values import MAX_DEPTH, TOO_DEEP, Lines, Reader
+from reconciler.simulation.json_values import json_documents, looks_like_json
+from reconciler.simulation.yaml_values import Locate, Reader, Steps
 
 MAX_MIB = 64
 
 _LONGEST_LINE = 400
-_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
-_NOT_SPACE = re.compile(r"\S")
 
 
 class BadFile(Exception):
@@ -31,20 +29,18 @@ class Entry(msgspec.Struct, frozen=True):
 
     value: Any
     file: Path = Path()
-    line: int = 0  # Unknown in JSON, where the path alone gives the place.
-    path: str = ""
-    lines: Lines = {}
+    locate: Locate | None = None
+    steps: Steps = ()
 
     def __getitem__(self, step: str | int) -> "Entry":
         """A key's or an index's entry. One that is missing has no value, and stands where its parent does."""
-        value, line = None, self.line
         in_list = isinstance(self.value, list) and isinstance(step, int) and step < len(self.value)
-        if in_list or (isinstance(self.value, dict) and step in self.value):
-            value = self.value[step]
-            with suppress(LookupError):
-                line = self.lines[id(self.value)][step]
-        path = f"{self.path}[{step}]" if isinstance(step, int) else f"{self.path}.{step}".removeprefix(".")
-        return Entry(value, self.file, line, path, self.lines)
+        present = in_list or (isinstance(self.value, dict) and step in self.value)
+        return Entry(self.value[step] if present else None, self.file, self.locate, (*self.steps, step))
+
+    @property
+    def path(self) -> str:
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps).removeprefix(".")
 
     def items(self) -> list["Entry"]:
         """A list's entries, or else this one alone. Empty ones are left out."""
@@ -58,7 +54,7 @@ class Entry(msgspec.Struct, frozen=True):
         return file
 
     def error(self, problem: str) -> BadFile:
-        place = f"{self.file}:{self.line}" if self.line else str(self.file) * bool(self.file.name)
+        place = f"{self.file}:{self.locate(self.steps)}" if self.locate else ""
         line = " ".join(": ".join(filter(None, (place, self.path, problem))).split())
         return BadFile(line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 100]} ... {line[-95:]}")
 
@@ -114,8 +110,7 @@ def unlisted(entry: Entry) -> list[Entry]:
 
 def _read_yaml(data: bytes, file: Path) -> list[Entry]:
     try:
-        reader = Reader(data)
-        return [Entry(value, file, line, lines=reader.lines) for value, line in reader.documents()]
+        return [Entry(value, file, locate) for value, locate in Reader(data).documents()]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{file}:{mark.line + 1}:{mark.column + 1}" if mark else file
@@ -127,10 +122,10 @@ def _read_yaml(data: bytes, file: Path) -> list[Entry]:
 
 
 def _read_json(data: bytes, file: Path) -> list[Entry]:
-    """One value after another, as `>>` leaves them. Nothing for a file that is to be read as YAML."""
+    """Nothing for a file that is to be read as YAML."""
     try:
         text = data.decode(json.detect_encoding(data))
-        values = list(_json_values(text)) if _JSON_START.match(text) else []
+        return [Entry(value, file, locate) for value, locate in json_documents(text)] if looks_like_json(text) else []
     except UnicodeDecodeError as error:
         raise BadFile(f"{file}: byte {error.start}: {error.reason}; save it as UTF-8 text") from error
     except json.JSONDecodeError as error:
@@ -138,29 +133,5 @@ def _read_json(data: bytes, file: Path) -> list[Entry]:
             return []  # YAML can begin as JSON does.
         fix = "check the commas and quotes, and that the file was saved to its end; JSON has no comments"
         raise BadFile(f"{file}:{error.lineno}:{error.colno}: {error.msg.removesuffix(' at')}; {fix}") from error
-    except RecursionError:
-        raise BadFile(f"{file}: {TOO_DEEP}") from None
     except ValueError as error:
-        raise Entry(None, file).error(str(error)) from error
-    return [Entry(value, file, path=f"[{index}]" * (len(values) > 1)) for index, value in enumerate(values)]
-
-
-def _json_values(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(object_pairs_hook=_without_repeats), 0
-    while start := _NOT_SPACE.search(text, end):
-        value, end = decoder.raw_decode(text, start.start())
-        level = [value] if isinstance(value, dict | list) else []
-        for _ in range(MAX_DEPTH):
-            parts = (one.values() if type(one) is dict else one for one in level)
-            level = [child for part in parts for child in part if type(child) in (dict, list)]
-        if level:
-            raise ValueError(TOO_DEEP)
-        yield value
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"{key!r} is given twice in the object with {', '.join(mapping)}; remove one of them")
-    return mapping
+        raise BadFile(f"{file}: {Entry(None).error(str(error))}") from error

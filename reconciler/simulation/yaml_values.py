@@ -3,8 +3,9 @@
 PyYAML's own loader builds a tree of nodes first, which for a saved cluster takes several times the time and memory.
 """
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 import yaml
@@ -14,7 +15,8 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
 
-Lines = dict[int, Any]  # By a collection's `id`: the line of each of its values, by key or index.
+Steps = tuple[str | int, ...]
+Locate = Callable[[Steps], int]  # The line of a part of a document, or of as much of the way to it as exists.
 
 _TAG = "tag:yaml.org,2002:"
 _NOT_TEXT = {_TAG + name for name in ("null", "bool", "int", "float")}
@@ -24,18 +26,24 @@ _resolver: Any = yaml.resolver.Resolver()
 
 class Reader:
     def __init__(self, data: bytes) -> None:
-        self.lines: Lines = {}
+        self._lines: dict[int, Any] = {}  # By a collection's `id`: the line of each value, by key or index.
         self._next: Any = yaml.CSafeLoader(data).get_event
         self._anchored: dict[str, tuple[Any, int, int]] = {}  # Each value, with its size and height written out.
         self._values = self._aliased = self._deepest = 0
 
-    def documents(self) -> Iterator[tuple[Any, int]]:
-        """Each with the line on which it begins."""
+    def documents(self) -> Iterator[tuple[Any, Locate]]:
         while event := self._next():
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchored.clear()
                 first = self._next()
-                yield self._value(first, 0), first.start_mark.line + 1
+                value = self._value(first, 0)
+                yield value, partial(self._line_of, value, first.start_mark.line + 1)
+
+    def _line_of(self, value: Any, line: int, steps: Steps) -> int:
+        with suppress(LookupError, TypeError):
+            for step in steps:
+                value, line = value[step], self._lines[id(value)][step]
+        return line
 
     def _value(self, event: Any, depth: int) -> Any:
         if event.anchor is None:
@@ -65,7 +73,7 @@ class Reader:
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth))
             lines.append(event.start_mark.line + 1)
-        self.lines[id(items)] = lines
+        self._lines[id(items)] = lines
         return items
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -88,8 +96,8 @@ class Reader:
             for other in merged if isinstance(merged, list) else [merged]:
                 if not isinstance(other, dict):
                     raise _problem_at(event, "`<<` takes a mapping, or a list of them")
-                mapping, lines = other | mapping, self.lines[id(other)] | lines
-        self.lines[id(mapping)] = lines
+                mapping, lines = other | mapping, self._lines[id(other)] | lines
+        self._lines[id(mapping)] = lines
         return mapping
 
     def _repeat(self, alias: Any, depth: int) -> Any:

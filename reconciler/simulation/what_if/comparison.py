@@ -120,6 +120,6 @@ def _doubts(saved: Saved, bill: Bill | None, origins: Iterable[Origin]) -> Itera
     if saved.pods and (bare := saved.nodes.keys() - {pod.node_name for pod in saved.pods}):
         yield f"No saved pod ran on {counted(len(bare), 'saved node')}. If pods are missing, the saving is overstated."
     if templates := [name for name, origin in controllers.items() if not origin.pods]:
-        yield f"Taken from templates, without any injected sidecars, as no pods of theirs were saved: {listed(templates)}."
+        yield f"With no pods saved, these come from templates, without injected sidecars: {listed(templates)}."
     if any(pod.shape.claims for pod in saved.pods) and not saved.entries["PersistentVolume"]:
         yield "No volumes were saved, so each is taken to be EBS, in the zone of its pod's node if that was saved."

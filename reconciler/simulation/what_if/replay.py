@@ -15,6 +15,7 @@ from reconciler.simulation.what_if.workload import Origin
 from reconciler.simulation.world import Simulation
 
 SCAN_SECONDS = 60  # Scans of a cluster at rest would take most of the time.
+TICK_SECONDS = 10
 MOST_SECONDS = 6 * 3600
 
 
@@ -35,15 +36,24 @@ def replay(stack: Stack, resources: Sequence[Resource]) -> tuple[Simulation, boo
     timers = [settings.delay_after_add_seconds, settings.unneeded_seconds, settings.new_pod_delay_seconds]
     timers += [group.policy.unneeded_seconds or 0 for group in stack.groups]
     rest_seconds, ledger = max(timers) + 4 * SCAN_SECONDS, simulation.ledger
-    done, done_at = 0, simulation.agenda.now
-
-    def at_rest() -> bool:
-        nonlocal done, done_at
+    agenda, done, done_at = simulation.agenda, 0, simulation.agenda.now
+    while agenda.now - done_at <= rest_seconds:
+        if agenda.elapsed_seconds >= MOST_SECONDS:
+            return simulation, False
+        _tick(simulation)
         if (count := len(ledger.machines) + len(ledger.terminations) + len(ledger.evicted)) != done:
-            done, done_at = count, simulation.agenda.now
-        return simulation.agenda.now - done_at > rest_seconds
+            done, done_at = count, agenda.now
+    return simulation, True
 
-    return simulation, simulation.run_until(at_rest, MOST_SECONDS)
+
+def _tick(simulation: Simulation) -> None:
+    """Nodes bought together turn Ready in one tick. One by one, each would cost a pass over all pending pods."""
+    agenda, process = simulation.agenda, simulation.process
+    simulation.cluster.settle()
+    if process.step_at <= agenda.now:
+        process.step()
+        simulation.cluster.settle()
+    agenda.advance_to(process.step_at if process.step_at < agenda.now + 1 else agenda.now + TICK_SECONDS)
 
 
 def misfits(simulation: Simulation, origins: Mapping[str, Origin], stack: Stack) -> list[Misfit]:

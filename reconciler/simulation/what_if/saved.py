@@ -51,9 +51,8 @@ class Saved:
 
     def _add(self, entry: Entry) -> None:
         kind, group = entry.value["kind"], str(entry.value.get("apiVersion", "")).rpartition("/")[0]
-        if group not in _API_GROUPS or kind not in ("Node", "Pod", *CONTROLLERS, *SETTING, *RULES):
-            self.passed_over[kind] += 1
-        elif kind == "ConfigMap" and metadata_of(entry).name != PRIORITIES_CONFIG_MAP:
+        known = group in _API_GROUPS and kind in ("Node", "Pod", *CONTROLLERS, *SETTING, *RULES)
+        if not known or (kind == "ConfigMap" and metadata_of(entry).name != PRIORITIES_CONFIG_MAP):
             self.passed_over[kind] += 1
         else:
             self.entries[kind][metadata_of(entry).key] = entry
