@@ -14,7 +14,7 @@ from reconciler.model.nodes import Node
 from reconciler.model.pods import Pod, Shape
 
 SPARE_ROOM = Pod(key="the room kept for headroom or an HPA", uid="", shape=Shape())
-WAVE_SHARE = 0.85  # The pods of a wave are scheduled in any order, so they must be of about one size.
+WAVE_SHARE = 0.95  # The pods of a wave are scheduled in any order, so they must be of about one size.
 
 
 def same_wave(largest: Shape, other: Shape) -> bool:

@@ -77,7 +77,8 @@ def test_a_node_over_half_full_goes_if_its_pods_fit_elsewhere(build):
     sim.run(minutes(3))
     assert sim.sizes() == {"web": 2}
     assert len(sim.ledger.evicted) == 4
-    assert not (sim.pending() or sim.ledger.launches)
+    assert not sim.pending()
+    assert not sim.ledger.launches
 
 
 @pytest.mark.parametrize("build", STAYS.values(), ids=list(STAYS))
@@ -147,7 +148,8 @@ def test_a_replacement_that_does_not_come_releases_the_old_node():
     sim.run(minutes(2))
     assert released(sim)
     assert sim.sizes() == {"big": 1}
-    assert not (going(sim) or sim.ledger.evicted)
+    assert not going(sim)
+    assert not sim.ledger.evicted
 
 
 def test_it_returns_to_spot_once_spot_is_back_and_tries_ever_less_until_then():
@@ -187,7 +189,7 @@ def test_zones_stay_balanced():
 
 
 def test_headroom_is_kept():
-    sim = over_half(nodes=6, web=pool(headroom={"pods": 2, "cpu": "900m", "memory": "1Gi"}))
+    sim = over_half(nodes=6, web=pool(headroom={"pods": 6, "cpu": "300m", "memory": "100Mi"}))
     sim.run(minutes(5))
     assert not sim.ledger.launches
     assert len(sim.nodes()) == 5
@@ -239,7 +241,9 @@ def test_the_bill_only_falls_and_a_steady_workload_settles(seed):
     sim.run(minutes(8), lambda: going(sim) or bills.append(bill(sim)))
     assert bills == sorted(bills, reverse=True)
     assert bills[-1] < bills[0]
-    assert not (sim.pending() or sim.ledger.lost or released(sim))
+    assert not sim.pending()
+    assert not sim.ledger.lost
+    assert not released(sim)
     done = len(sim.outcomes)
     sim.run(minutes(5))
     assert len(sim.outcomes) == done

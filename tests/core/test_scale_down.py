@@ -80,7 +80,9 @@ def test_an_underused_node_goes(build):
     sim.run(minutes(2))
     assert sim.sizes() == {"web": 1}
     assert len(sim.ledger.evicted) == 1
-    assert not (sim.pending() or sim.ledger.lost or sim.ledger.launches)
+    assert not sim.pending()
+    assert not sim.ledger.lost
+    assert not sim.ledger.launches
 
 
 @pytest.mark.parametrize(("build", "hold"), STAYS.values(), ids=list(STAYS))
@@ -155,7 +157,9 @@ def test_a_node_is_released_if_its_room_elsewhere_is_taken_after_the_taint():
     assert sim.run_until(lambda: going(sim), 60)
     sim.apply(deployment("late", cpu="1500m"))
     sim.run(30)
-    assert not (going(sim) or sim.ledger.evicted or sim.ledger.launches)
+    assert not going(sim)
+    assert not sim.ledger.evicted
+    assert not sim.ledger.launches
     assert sim.sizes() == {"web": 2}
 
 
@@ -165,7 +169,8 @@ def test_slow_pods_under_one_budget_get_the_time_that_they_need():
     sim = two_nodes(slow, budget("shop", maxUnavailable=1))
     assert sim.run_until(lambda: sim.sizes() == {"web": 1}, minutes(12))
     assert len(sim.ledger.evicted) == 4
-    assert not (sim.ledger.cut_short or sim.ledger.breaches)
+    assert not sim.ledger.cut_short
+    assert not sim.ledger.breaches
 
 
 def test_a_verdict_does_not_outlive_its_cause():

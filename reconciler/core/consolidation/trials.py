@@ -7,10 +7,10 @@ from numpy.random import Generator
 
 from reconciler.core.arrays import Floats, Ints, Mask
 from reconciler.core.consolidation.state import Amounts, Counts, Region
-from reconciler.core.rehearsal import WAVE_SHARE
 from reconciler.core.scoring import Points, crowding, room_points, spread_points
 
 BLUR_POINTS = 2  # The scheduler breaks ties by lot. A little more than that covers the model's error.
+OVERTAKING_SHARE = 0.85  # A pod of this share of another's size may come first. Real waves are narrower.
 FAR = 1e6
 
 
@@ -28,10 +28,10 @@ def _turns(region: Region, moves: Counts, random: Generator) -> tuple[Ints, Mask
     """[T, M]: the pod whose turn it is in each move, and whether that move still has one."""
     evicted = moves[:, region.homes] > 0
     # A controller makes its pods in a run, but the runs of one wave overlap.
-    luck = 0.7 * random.random((len(moves), len(region.siblings)))[:, region.shapes] + 0.3 * random.random(
+    luck = 0.6 * random.random((len(moves), len(region.siblings)))[:, region.shapes] + 0.4 * random.random(
         evicted.shape
     )
-    lateness = np.where(evicted, luck * log(WAVE_SHARE) - np.log1p(region.bulks), np.inf)
+    lateness = np.where(evicted, luck * log(OVERTAKING_SHARE) - np.log1p(region.bulks), np.inf)
     pods = lateness.argsort(axis=1)[:, : evicted.sum(axis=1).max()]
     return pods.T, np.take_along_axis(evicted, pods, axis=1).T
 
