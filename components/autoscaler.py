@@ -12,14 +12,16 @@ from components import reconciler_pod
 from components.component import Component
 from components.eks import EksCluster
 from components.iam import POD_IDENTITY, ServiceRole, policy_document
+from components.interruptions import interruption_queue
 from components.reconciler_image import build_image, find_source
 from components.reconciler_pod import LABELS, NAME, NAMESPACE, REPLICAS
 from components.specs import AutoscalerSpec
 from components.vertical import declare_webhook, with_webhook
 from reconciler.model import rbac
 from reconciler.model.flags import parse_command_line
+from reconciler.model.lifecycle import QUEUE_FLAG, REPORT_TAG
 from reconciler.model.options import Options
-from reconciler.model.permissions import GROUP_ACTIONS, READ_ACTIONS
+from reconciler.model.permissions import GROUP_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
 from reconciler.model.tags import ENABLED_TAG, cluster_tag
 
 _RBAC_GROUP = "rbac.authorization.k8s.io"
@@ -51,14 +53,26 @@ class Autoscaler(Component):
         architecture = spec.architecture or (None if spec.image else "amd64")
         self.image = spec.image or build_image(self, cluster.name, source, str(architecture))
 
+        queue_arguments, queue_arn = self._queue(spec, configuration.options)
+
         # A pod gets AWS credentials only if its identity exists when it is created.
-        rights = [*self._kubernetes_rights(configuration.options), self._aws_identity()]
-        pod = reconciler_pod.pod_spec(spec, self.image, architecture, arguments, cluster.region, sure_zones)
+        rights = [*self._kubernetes_rights(configuration.options), self._aws_identity(queue_arn)]
+        command_line = [*arguments, *queue_arguments]
+        pod = reconciler_pod.pod_spec(spec, self.image, architecture, command_line, cluster.region, sure_zones)
         if configuration.settings.vertical:
             pod = with_webhook(pod, configuration.options)
             rights += declare_webhook(self.prefix, NAMESPACE, self._in_cluster)
         self.deployment = self._deployment(pod, after=[*rights, *cluster.before_pods])
+        cluster.before_drains.append(self)
         self.register_outputs({"image": self.image})
+
+    def _queue(self, spec: AutoscalerSpec, options: Options) -> tuple[list[pulumi.Input[str]], pulumi.Input[str]]:
+        """The flag for a new queue, and its ARN. The settings may name a queue of the user's own instead, or none."""
+        if any(argument.replace("_", "-").startswith(f"{QUEUE_FLAG}=") for argument in spec.arguments):
+            name = options.interruption_queue.rpartition("/")[2]
+            return [], name and f"arn:*:sqs:*:*:{name}"
+        queue = interruption_queue(self, self._cluster.name)
+        return [pulumi.Output.concat(QUEUE_FLAG, "=", queue.name)], queue.arn
 
     def _deployment(self, pod: k8s.core.v1.PodSpecArgsDict, after: Sequence[pulumi.Resource]) -> k8s.apps.v1.Deployment:
         k8s.policy.v1.PodDisruptionBudget(
@@ -110,11 +124,10 @@ class Autoscaler(Component):
             ),
         ]
 
-    def _aws_identity(self) -> pulumi.Resource:
+    def _aws_identity(self, queue_arn: pulumi.Input[str]) -> pulumi.Resource:
         self.role = ServiceRole(self, self.prefix, POD_IDENTITY).role
-        policy = aws.iam.RolePolicy(
-            self.prefix, name=NAME, role=self.role.name, policy=_policy(self._cluster.name), opts=self.child()
-        )
+        document = pulumi.Output.from_input(queue_arn).apply(lambda arn: _policy(self._cluster.name, arn))
+        policy = aws.iam.RolePolicy(self.prefix, name=NAME, role=self.role.name, policy=document, opts=self.child())
         return aws.eks.PodIdentityAssociation(
             self.prefix,
             cluster_name=self._cluster.live_name,
@@ -134,11 +147,15 @@ def _arguments(cluster_name: str, spec: AutoscalerSpec) -> list[str]:
     return [discovery, "--consolidate", *spec.arguments]
 
 
-def _policy(cluster_name: str) -> str:
+def _policy(cluster_name: str, queue_arn: str) -> str:
     # The tag may have any value, as in discovery.
     only_ours = {"Null": {f"aws:ResourceTag/{cluster_tag(cluster_name)}": "false"}}
+    only_its_report = only_ours | {"ForAllValues:StringEquals": {"aws:TagKeys": REPORT_TAG}}
     return policy_document(
-        {"Action": READ_ACTIONS, "Resource": "*"}, {"Action": GROUP_ACTIONS, "Resource": "*", "Condition": only_ours}
+        {"Action": READ_ACTIONS, "Resource": "*"},
+        {"Action": GROUP_ACTIONS, "Resource": "*", "Condition": only_ours},
+        {"Action": REPORT_ACTIONS, "Resource": "*", "Condition": only_its_report},
+        *([{"Action": QUEUE_ACTIONS, "Resource": queue_arn}] if queue_arn else []),
     )
 
 

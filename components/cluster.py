@@ -9,13 +9,13 @@ import pulumi_aws as aws
 from msgspec import structs
 
 from components.autoscaler import Autoscaler
-from components.component import STACK_TAG, this_stack
+from components.component import STACK_TAG
 from components.eks import AUTOSCALER_TAG, NODE_SUBNETS_TAG, POD_IDENTITY_AGENT, EksCluster
+from components.guards.teardown import TeardownGuard
 from components.iam import POD_IDENTITY, ServiceRole
 from components.node_pool import NodePool
 from components.specs import AutoscalerSpec, ClusterSpec
 from components.subnets import Subnets
-from components.teardown import TeardownGuard
 from reconciler.model.config import ConfigError
 from reconciler.model.names import POOL_LABEL
 from reconciler.model.pools import SYSTEM_POOL, PoolSpec, check_system_pool
@@ -40,10 +40,10 @@ class Cluster(EksCluster):
         check_system_pool(pool_specs)
         _check_subnets(subnets)
         super().__init__("Cluster", name, opts)
-        self.name, self.version, self._subnets = spec.name, spec.version, subnets
+        self.name, self.version, self.stack, self._subnets = spec.name, spec.version, spec.stack, subnets
 
         self.control_plane = self._control_plane(spec, has_autoscaler=autoscaler is not None)
-        self.live_name = self.control_plane.name
+        self.arn, self.live_name = self.control_plane.arn, self.control_plane.name
         self.endpoint = self.control_plane.endpoint
         self.certificate_authority = self.control_plane.certificate_authority.data.apply(str)
         self.service_cidr = self.control_plane.kubernetes_network_config.service_ipv4_cidr.apply(str)
@@ -52,13 +52,15 @@ class Cluster(EksCluster):
 
         # DaemonSets count as active with no nodes. Deployments do not, and would wait for them for ever.
         self.before_nodes = [self._add_on(add_on) for add_on in ("vpc-cni", "kube-proxy", POD_IDENTITY_AGENT)]
-        self.pools = {key: NodePool(f"{name}-{key}", self, pool, self.child()) for key, pool in pool_specs.items()}
+        system = pool_specs.pop(SYSTEM_POOL)
+        self.pools = {SYSTEM_POOL: self._pool(system)}
         self.before_pods = self._add_ons_with_pods(self.pools[SYSTEM_POOL].groups)
-        self.autoscaler = self._autoscaler(autoscaler, pool_specs[SYSTEM_POOL]) if autoscaler else None
+        self.autoscaler = self._autoscaler(autoscaler, system) if autoscaler else None
+        self.pools |= {key: self._pool(pool) for key, pool in pool_specs.items()}
 
         everything = [*subnets.network, *admins, *self.before_pods, *self.pools.values()]
         everything += [self.autoscaler] if self.autoscaler else []
-        TeardownGuard(name, self.control_plane.arn, self.child(depends_on=everything))
+        TeardownGuard(name, self.arn, self.stack, self.child(depends_on=everything))
         self.register_outputs({"name": self.live_name, "kubeconfig": self.kubeconfig})
 
     @property
@@ -85,13 +87,16 @@ class Cluster(EksCluster):
                 "public_access_cidrs": spec.public_access_cidrs or ["0.0.0.0/0"],
             },
             tags={
-                STACK_TAG: this_stack(),
+                STACK_TAG: self.stack,
                 AUTOSCALER_TAG: str(has_autoscaler).lower(),
                 NODE_SUBNETS_TAG: pulumi.Output.all(*self.subnets.ids).apply(" ".join),
             },
             # EKS refuses subnets in other zones than the first ones, and nodes need none of the control plane's.
             opts=self.child(depends_on=role.attachments, ignore_changes=["vpcConfig.subnetIds"]),
         )
+
+    def _pool(self, spec: PoolSpec) -> NodePool:
+        return NodePool(f"{self.prefix}-{spec.name}", self, spec, self.child())
 
     def _admin(self, arn: str) -> pulumi.Resource:
         name = f"{self.prefix}-admin-{arn.split(':', 4)[4]}"

@@ -9,10 +9,6 @@ from reconciler.model.tags import OWN_PREFIX
 STACK_TAG = OWN_PREFIX + "stack"  # On a cluster and on each group: the stack that declares it.
 
 
-def this_stack() -> str:
-    return f"{pulumi.get_project()}/{pulumi.get_stack()}"
-
-
 class Component(pulumi.ComponentResource):
     def __init__(self, kind: str, name: str, opts: pulumi.ResourceOptions | None) -> None:
         super().__init__(f"tidepool:index:{kind}", name, None, opts)

@@ -27,6 +27,8 @@ class EksCluster(Component):
 
     name: str
     version: str
+    stack: str  # This stack, which need not be the one that made it.
+    arn: pulumi.Output[str]
     live_name: pulumi.Output[str]  # The name, once the cluster exists.
     endpoint: pulumi.Output[str]
     certificate_authority: pulumi.Output[str]
@@ -38,6 +40,8 @@ class EksCluster(Component):
         self.region = aws.get_region_output(opts=self.lookup).region
         self.before_nodes: list[pulumi.Resource] = []  # What a node needs in order to become Ready.
         self.before_pods: list[pulumi.Resource] = []  # What the reconciler needs in order to run.
+        self.before_drains: list[pulumi.Resource] = []  # The reconciler, once this stack has declared it.
+        self.node_role_stays = True  # It lasts as long as the cluster, whatever pools come and go.
 
     @property
     def subnets(self) -> Subnets:

@@ -7,7 +7,7 @@ from functools import cached_property
 import pulumi
 import pulumi_aws as aws
 
-from components.component import STACK_TAG, this_stack
+from components.component import STACK_TAG
 from components.eks import AUTOSCALER_TAG, NODE_SUBNETS_TAG, POD_IDENTITY_AGENT, EksCluster
 from components.specs import ClusterSpec
 from components.subnets import Subnets, by_zone, describe_subnets
@@ -22,9 +22,11 @@ class ExistingCluster(EksCluster):
     ) -> None:
         super().__init__("ExistingCluster", name, opts)
         self._spec, self._given_subnets = spec, subnets
+        self.stack, self.node_role_stays = spec.stack, bool(spec.node_role)
         self._found = found = self._find(spec.name)
         network = found.kubernetes_network_configs[0]
         self.name, self.version = spec.name, found.version
+        self.arn = pulumi.Output.from_input(found.arn)
         self.live_name = pulumi.Output.from_input(spec.name)
         self.endpoint = pulumi.Output.from_input(found.endpoint)
         self.certificate_authority = pulumi.Output.from_input(found.certificate_authorities[0].data)
@@ -58,7 +60,7 @@ class ExistingCluster(EksCluster):
             fix = suggest(name, names, "check the name, aws:region and your credentials")
             raise ConfigError("cluster.name", f"this account and region have no cluster {name}; {fix}")
         found = aws.eks.get_cluster(name=name, opts=self.lookup)
-        if found.tags.get(STACK_TAG) == this_stack():
+        if found.tags.get(STACK_TAG) == self.stack:
             raise ConfigError("cluster.existing", f"this stack made {name}, and would now delete it; remove this")
         return found
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import pulumi
 import pulumi_aws as aws
 
 from components import user_data
-from components.component import STACK_TAG, Component, this_stack
+from components.component import STACK_TAG, Component
 from components.device_plugin import nvidia_device_plugin
 from components.eks import EksCluster
+from components.guards.drain import GroupGuard, PoolGuard
 from components.node_images import flavour_of, image_id
 from reconciler.model.config import ConfigError
+from reconciler.model.lifecycle import HOOK_NAME, HOOK_SECONDS, RETIRING_TAG, Retirement
 from reconciler.model.pools import GroupSpec, PoolSpec, groups_of
 from reconciler.model.tags import POOL_TAG, cluster_tag
 
@@ -36,28 +39,36 @@ class NodePool(Component):
     def __init__(
         self, name: str, cluster: EksCluster, spec: PoolSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
+        _check_can_detach(cluster, spec)
         super().__init__("NodePool", name, opts)
         self._cluster, self._spec = cluster, spec
-        planned = plan_groups(cluster.name, spec, cluster.subnets.zones, self.lookup)
+        planned = plan_groups(cluster.name, cluster.stack, spec, cluster.subnets.zones, self.lookup)
         self.zones_never_empty = {group.zone for group in planned if group.min_size}
         flavours = sorted({flavour_of(group.machine) for group in planned})
         self._image_ids = {flavour: image_id(self, cluster, spec, flavour) for flavour in flavours}
         self._disk_key_arn = self._granted_disk_key() if spec.kms_key else None
 
         self.groups = [self._group(group, self._launch_template(group)) for group in planned]
+        outlasting = [self._guard(group, made) for group, made in zip(planned, self.groups, strict=True)]
         if any(group.machine.gpus for group in planned):
-            nvidia_device_plugin(name, spec.name, self.child(provider=cluster.kubernetes))
+            in_cluster = self.child(provider=cluster.kubernetes, retain_on_delete=spec.on_delete == "detach")
+            outlasting.append(nvidia_device_plugin(name, spec.name, in_cluster))
+        retiring = _groups_tagged(cluster.name, spec.name, {RETIRING_TAG: get_args(Retirement)}, self.lookup)
+        wanted_again = retiring & {self._aws_name_of(group) for group in planned}
+        PoolGuard(
+            name, cluster, spec, self.groups, wanted_again, self.child(depends_on=[*outlasting, *cluster.before_drains])
+        )
         self.register_outputs({"groupNames": [group.name for group in self.groups]})
 
     def _group(self, group: GroupSpec, template: aws.ec2.LaunchTemplate) -> aws.autoscaling.Group:
         version = template.latest_version.apply(str)
         is_spot = group.market == "spot"
-        tags = group.tags(self._cluster.name) | {STACK_TAG: this_stack()}
+        tags = group.tags(self._cluster.name) | {STACK_TAG: self._cluster.stack}
         # No desired capacity, which is the reconciler's. And no instance refresh, capacity rebalance
         # or maximum lifetime, each of which ends nodes without draining them.
         return aws.autoscaling.Group(
             self._name_of(group),
-            name=f"{self._cluster.name}.{group.name}",
+            name=self._aws_name_of(group),
             vpc_zone_identifiers=self._cluster.subnets.by_zone[group.zone],
             min_size=group.min_size,
             max_size=group.max_size,
@@ -67,15 +78,30 @@ class NodePool(Component):
             suspended_processes=["AZRebalance"],
             force_delete=True,  # Or protected instances would hold up a destroy.
             wait_for_capacity_timeout="10m" if group.min_size else "0",
-            tags=[{"key": key, "value": value, "propagate_at_launch": False} for key, value in sorted(tags.items())],
-            opts=self.child(depends_on=self._cluster.before_nodes),
+            tags=[
+                {"key": key, "value": value, "propagate_at_launch": key in self._spec.tags}
+                for key, value in sorted(tags.items())
+            ],
+            opts=self.child(depends_on=self._cluster.before_nodes, delete_before_replace=True),
         )
+
+    def _guard(self, group: GroupSpec, made: aws.autoscaling.Group) -> pulumi.Resource:
+        # A resource apart, so that it is deleted before its group, whose instances would otherwise wait at it.
+        hook = aws.autoscaling.LifecycleHook(
+            self._name_of(group),
+            name=HOOK_NAME,
+            autoscaling_group_name=made.name,
+            lifecycle_transition="autoscaling:EC2_INSTANCE_TERMINATING",
+            heartbeat_timeout=HOOK_SECONDS,
+            default_result="CONTINUE",
+            opts=self.child(),
+        )
+        return GroupGuard(self._name_of(group), self._cluster, self._spec, made, self.child(depends_on=[hook]))
 
     def _launch_template(self, group: GroupSpec) -> aws.ec2.LaunchTemplate:
         cluster, pool = self._cluster, self._spec
         tags = {
             "Name": f"{cluster.name}-{pool.name}",
-            **pool.tags,
             POOL_TAG: pool.name,
             f"kubernetes.io/cluster/{cluster.name}": "owned",
         }
@@ -98,13 +124,19 @@ class NodePool(Component):
                     "security_groups": [cluster.security_group_id, *sorted(pool.security_groups)],
                 }
             ],
-            tag_specifications=[{"resource_type": kind, "tags": tags} for kind in ("instance", "volume")],
+            tag_specifications=[
+                {"resource_type": "instance", "tags": tags},  # The pool's own come from the group.
+                {"resource_type": "volume", "tags": {**tags, **pool.tags}},
+            ],
             update_default_version=True,
-            opts=self.child(),
+            opts=self.child(ignore_changes=["tagSpecifications"]),  # A new version would replace every node.
         )
 
     def _name_of(self, group: GroupSpec) -> str:
         return f"{self.prefix}-{group.zone}-{group.variant}"
+
+    def _aws_name_of(self, group: GroupSpec) -> str:
+        return f"{self._cluster.name}.{group.name}"
 
     def _disk(self) -> aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict:
         disk = self._spec.disk
@@ -143,10 +175,10 @@ class NodePool(Component):
 
 
 def plan_groups(
-    cluster_name: str, pool: PoolSpec, zones: Sequence[str], opts: pulumi.InvokeOptions | None = None
+    cluster_name: str, stack: str, pool: PoolSpec, zones: Sequence[str], opts: pulumi.InvokeOptions | None = None
 ) -> list[GroupSpec]:
     """The pool's groups, or ConfigError for whatever AWS would refuse later. It declares nothing."""
-    _check_name_is_free(cluster_name, pool.name, opts)
+    _check_name_is_free(cluster_name, stack, pool.name, opts)
     offerings = aws.ec2.get_instance_type_offerings(
         location_type="availability-zone", filters=[{"name": "instance-type", "values": pool.instance_types}], opts=opts
     )
@@ -158,18 +190,30 @@ def plan_groups(
     return groups
 
 
-def _check_name_is_free(cluster_name: str, pool_name: str, opts: pulumi.InvokeOptions | None) -> None:
+def _check_name_is_free(cluster_name: str, stack: str, pool_name: str, opts: pulumi.InvokeOptions | None) -> None:
     """The reconciler would take two stacks' pools of one name for one pool."""
+    groups = _groups_tagged(cluster_name, pool_name, {}, opts)
+    if groups and (foreign := groups - _groups_tagged(cluster_name, pool_name, {STACK_TAG: [stack]}, opts)):
+        raise ConfigError(
+            f"pools.{pool_name}",
+            f"another stack has a pool of this name (see the {STACK_TAG} tag of {min(foreign)}); choose another, "
+            "or if this stack was renamed, give that tag's value as cluster.formerStack",
+        )
 
-    def groups_tagged(tags: dict[str, str]) -> set[str]:
-        filters = [aws.autoscaling.GetAmiIdsFilterArgs(name=f"tag:{key}", values=[tags[key]]) for key in tags]
-        return set(aws.autoscaling.get_ami_ids(filters=filters, opts=opts).names or [])  # Despite its name.
 
-    of_pool = {cluster_tag(cluster_name): "owned", POOL_TAG: pool_name}
-    groups = groups_tagged(of_pool)
-    if groups and (foreign := groups - groups_tagged(of_pool | {STACK_TAG: this_stack()})):
-        problem = f"another stack has a pool of this name (see the {STACK_TAG} tag of {min(foreign)}); choose another"
-        raise ConfigError(f"pools.{pool_name}", problem)
+def _check_can_detach(cluster: EksCluster, pool: PoolSpec) -> None:
+    if pool.on_delete == "detach" and not cluster.node_role_stays:
+        problem = "detached nodes would lose their role, which goes with this stack's last pool; set cluster.nodeRole"
+        raise ConfigError(f"pools.{pool.name}.onDelete", problem)
+
+
+def _groups_tagged(
+    cluster_name: str, pool_name: str, values: Mapping[str, Sequence[str]], opts: pulumi.InvokeOptions | None
+) -> set[str]:
+    """The names of a pool's groups that have one of the values for each key."""
+    values = {cluster_tag(cluster_name): ["owned"], POOL_TAG: [pool_name], **values}
+    filters = [aws.autoscaling.GetAmiIdsFilterArgs(name=f"tag:{key}", values=list(values[key])) for key in values]
+    return set(aws.autoscaling.get_ami_ids(filters=filters, opts=opts).names or [])  # Despite its name.
 
 
 def _spot_policy(

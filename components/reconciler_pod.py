@@ -30,7 +30,7 @@ def pod_spec(
     spec: AutoscalerSpec,
     image: pulumi.Input[str],
     architecture: str | None,
-    arguments: Sequence[str],
+    arguments: Sequence[pulumi.Input[str]],
     region: pulumi.Input[str],
     sure_zones: int,
 ) -> k8s.core.v1.PodSpecArgsDict:
@@ -71,14 +71,14 @@ def pod_spec(
 
 
 def _container(
-    spec: AutoscalerSpec, image: pulumi.Input[str], arguments: Sequence[str], region: pulumi.Input[str]
+    spec: AutoscalerSpec, image: pulumi.Input[str], arguments: Sequence[pulumi.Input[str]], region: pulumi.Input[str]
 ) -> k8s.core.v1.ContainerArgsDict:
     health: k8s.core.v1.HTTPGetActionArgsDict = {"path": "/health-check", "port": "http"}
     return {
         "name": "reconciler",
         "image": image,
         "command": ["python", "-m", "reconciler"],
-        "args": [argument.replace("$", "$$") for argument in arguments],  # Or the kubelet would expand `$(NAME)`.
+        "args": [pulumi.Output.from_input(argument).apply(_as_written) for argument in arguments],
         # Pods cannot reach instance metadata to ask for the region.
         "env": [{"name": name, "value": region} for name in ("AWS_REGION", "AWS_DEFAULT_REGION")],
         "ports": [{"name": "http", "container_port": Options().address[1]}],
@@ -93,3 +93,7 @@ def _container(
             "capabilities": {"drop": ["ALL"]},
         },
     }
+
+
+def _as_written(argument: str) -> str:
+    return argument.replace("$", "$$")  # Or the kubelet would expand `$(NAME)`.

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from ipaddress import IPv4Network
 from typing import Annotated, Any, Literal
 
+import pulumi
+
 from reconciler.model.config import ConfigError, Section, as_text, within
 from reconciler.model.flags import FLAGS, parse_command_line, settings_from
 from reconciler.model.labels import check_label
@@ -60,6 +62,13 @@ class ClusterSpec(Section, frozen=True, kw_only=True):
     public_access_cidrs: tuple[Cidr, ...] = ()
     existing: bool = False
     node_role: str = ""
+    former_stack: str = ""
+
+    @property
+    def stack(self) -> str:
+        """The name by which tags know the stack that declares this, as `project/stack`."""
+        name = self.former_stack or pulumi.get_stack()
+        return name if "/" in name else f"{pulumi.get_project()}/{name}"
 
     def check(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_]{0,99}", self.name):

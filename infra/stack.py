@@ -16,6 +16,7 @@ from components import (
 from components.node_pool import plan_groups
 from infra.config import NAMESPACE, StackConfig, read_stack_config
 from reconciler.model.config import ConfigError
+from reconciler.model.pools import SYSTEM_POOL
 
 
 def main() -> None:
@@ -33,7 +34,8 @@ def _make_cluster(config: StackConfig) -> EksCluster:
     own_subnets = find_subnets(config.network.subnet_ids) if config.network.subnet_ids else None
     zones = own_subnets.zones if own_subnets else choose_zones(config.cluster.zones)
     for pool in config.pools.values():
-        plan_groups(config.cluster.name, pool, zones)  # So that a bad pool stops even `up --skip-preview` in time.
+        # So that a bad pool stops even `up --skip-preview` in time.
+        plan_groups(config.cluster.name, config.cluster.stack, pool, zones)
     subnets = own_subnets or Network(config.cluster.name, zones, config.network).subnets
     cluster = Cluster(config.cluster.name, config.cluster, subnets, config.pools.values(), config.autoscaler_spec)
     _scale_workloads(config, cluster, cluster.autoscaler)
@@ -43,10 +45,16 @@ def _make_cluster(config: StackConfig) -> EksCluster:
 def _join_cluster(config: StackConfig) -> EksCluster:
     own_subnets = find_subnets(config.network.subnet_ids) if config.network.subnet_ids else None
     cluster = ExistingCluster(config.cluster.name, config.cluster, own_subnets)
-    pools = [NodePool(f"{cluster.name}-{pool.name}", cluster, pool) for pool in config.pools.values()]
+    # Only a system pool has nodes without a reconciler. The others come after it, so that it is there to drain them.
+    pools = dict(config.pools)
+    system = (
+        [NodePool(f"{cluster.name}-{SYSTEM_POOL}", cluster, pools.pop(SYSTEM_POOL))] if SYSTEM_POOL in pools else []
+    )
     autoscaler = None
     if spec := config.autoscaler_spec:
-        autoscaler = Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=pools))
+        autoscaler = Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=system))
+    for pool in pools.values():
+        NodePool(f"{cluster.name}-{pool.name}", cluster, pool)
     _scale_workloads(config, cluster, autoscaler)
     return cluster
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reconciler.model.flags import parse_command_line
-from reconciler.model.permissions import GROUP_ACTIONS, READ_ACTIONS
+from reconciler.model.permissions import GROUP_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
 from tests.support.pulumi_mocks import DIGEST, GROUP, run_stack
 
 ALONE = """
@@ -37,15 +37,14 @@ def configuration_of(declared):
 
 
 def test_the_policy_allows_the_reconcilers_calls_and_changes_only_this_clusters_groups(cluster_stack):
-    """tests/aws/test_permissions.py holds these two tables to the calls that the reconciler makes."""
+    """tests/aws/test_permissions.py holds these tables to the calls that the reconciler makes."""
+    ours = {"Null": {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo": "false"}}
+    one_tag = {"ForAllValues:StringEquals": {"aws:TagKeys": "tidepool.io/retirement-report"}}
     assert json.loads(cluster_stack.one("RolePolicy")["policy"])["Statement"] == [
         {"Effect": "Allow", "Action": list(READ_ACTIONS), "Resource": "*"},
-        {
-            "Effect": "Allow",
-            "Action": list(GROUP_ACTIONS),
-            "Resource": "*",
-            "Condition": {"Null": {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo": "false"}},
-        },
+        {"Effect": "Allow", "Action": list(GROUP_ACTIONS), "Resource": "*", "Condition": ours},
+        {"Effect": "Allow", "Action": list(REPORT_ACTIONS), "Resource": "*", "Condition": ours | one_tag},
+        {"Effect": "Allow", "Action": list(QUEUE_ACTIONS), "Resource": f"arn:{cluster_stack.one('Queue').name}"},
     ]
     assert all(action.split(":")[1].startswith(("Describe", "Get")) for action in READ_ACTIONS)
     assert not [each for each in cluster_stack.all("RolePolicyAttachment") if each["role"] == "demo-autoscaler"]
@@ -101,6 +100,10 @@ def test_alone_with_a_ready_image_it_adds_only_itself_to_the_cluster(alone):
         "aws:iam/role:Role",
         "aws:iam/rolePolicy:RolePolicy",
         "aws:eks/podIdentityAssociation:PodIdentityAssociation",
+        "aws:cloudwatch/eventRule:EventRule",
+        "aws:cloudwatch/eventTarget:EventTarget",
+        "aws:sqs/queue:Queue",
+        "aws:sqs/queuePolicy:QueuePolicy",
     }
     assert pod_of(alone)["containers"][0]["image"] == "registry.example/tidepool:1"
     assert pod_of(alone)["nodeSelector"] == {"kubernetes.io/os": "linux", "role": "system"}

@@ -96,8 +96,9 @@ def test_a_pools_own_launch_settings_reach_its_template(pool_stack):
     assert grant in template.prerequisites
     assert grant["granteePrincipal"].endswith("AWSServiceRoleForAutoScaling")
     assert (template["keyName"], template["networkInterfaces"][0]["securityGroups"]) == ("ops", ["sg-c1", "sg-0a"])
-    assert [each["tags"]["team"] for each in template["tagSpecifications"]] == ["data", "data"]
-    assert tags_of(declared.one(GROUP))["team"] == "data"
+    assert [each["resourceType"] for each in template["tagSpecifications"] if "team" in each["tags"]] == ["volume"]
+    for_instances = [(tag["key"], tag["value"]) for tag in declared.one(GROUP)["tags"] if tag["propagateAtLaunch"]]
+    assert for_instances == [("team", "data")]
     assert template.secret_inputs == {"userData"}
 
 

@@ -20,6 +20,7 @@ GROUP = "aws:autoscaling/group:Group"
 TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 DIGEST = "sha256:" + "d1" * 32
 RUNNING_CLUSTER = {
+    "arn": f"arn:aws:eks:us-east-1:{ACCOUNT_ID}:cluster/running",
     "endpoint": "https://cluster.example",
     "certificateAuthority": {"data": "Y2E="},
     "certificateAuthorities": [{"data": "Y2E="}],
@@ -82,8 +83,11 @@ class Account(pulumi.runtime.Mocks):
         return answers[args.token.rpartition(":")[2]]()
 
     def _groups(self, filters):
-        wanted = {name.removeprefix("tag:"): value for name, (value,) in filters.items()}
-        return [name for name, tags in self.group_tags.items() if wanted.items() <= tags.items()]
+        return [
+            name
+            for name, tags in self.group_tags.items()
+            if all(tags.get(key.removeprefix("tag:")) in values for key, values in filters.items())
+        ]
 
     def _offerings(self, types):
         pairs = [(zone, name) for zone in ZONES for name in types if zone not in self.not_offered.get(name, ())]

@@ -8,6 +8,7 @@ import re
 import threading
 from typing import NamedTuple
 
+import grpc
 import msgpack
 from google.protobuf import empty_pb2
 from pulumi import _types as sdk_types
@@ -27,6 +28,8 @@ from tests.support.pulumi_offline.terraform import pack, unpack
 
 STATE_KEY = "__terraform"  # The output in which Terraform's own state is kept between commands.
 IRREGULAR_NAMES = {"aws:autoscaling/getAmiIds:getAmiIds": "aws_autoscaling_groups"}
+# The provider deletes these at once, then spends up to two minutes seeing that they stay deleted.
+SLOW_TO_CONFIRM, SLOW_TO_CONFIRM_SECONDS = ("aws_sqs_queue", "aws_sqs_queue_policy"), 5
 
 
 class Kind(NamedTuple):
@@ -110,14 +113,14 @@ class AwsPlugin(Plugin):
 
     def Delete(self, request, context):
         prior, private = _stored(request.properties)
-        self._provider.call(
-            "ApplyResourceChange",
-            type=self._kind(type_token(request.urn)).name,
-            prior=pack(prior),
-            planned=pack(None),
-            config=pack(None),
-            private=private,
-        )
+        kind = self._kind(type_token(request.urn))
+        fields = {"prior": pack(prior), "planned": pack(None), "config": pack(None), "private": private}
+        seconds = SLOW_TO_CONFIRM_SECONDS if kind.name in SLOW_TO_CONFIRM else None
+        try:
+            self._provider.call("ApplyResourceChange", seconds, type=kind.name, **fields)
+        except grpc.RpcError as error:
+            if error.code() is not grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise
         return empty_pb2.Empty()
 
     def Invoke(self, request, context):

@@ -67,6 +67,17 @@ def patch_moto():
             raise autoscaling.AutoscalingClientError("ResourceInUse", "The group still has instances.")
         return original(response)
 
+    @around(autoscaling.LifecycleHook, "__init__")
+    def invent_no_notification_target(original, hook, *args, **kwargs):
+        original(hook, *args, **kwargs)
+        hook.role_arn = hook.notification_target_arn = None
+
+    @around(autoscaling.InstanceState, "__init__")
+    def remember_the_template_that_launched_it(original, state, *args, **kwargs):
+        original(state, *args, **kwargs)
+        state.launch_template = state.auto_scaling_group.launch_template
+
+    del autoscaling.InstanceState.launch_template
     AutoScalingResponse.describe_scaling_activities = lambda _: ActionResult({"Activities": []})
     AutoScalingResponse.launch_instances = _launch_instances
 

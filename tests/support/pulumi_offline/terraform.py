@@ -160,12 +160,12 @@ class Provider:
         self._channel.close()
         self._child.kill()
 
-    def call(self, method, **fields):
+    def call(self, method, seconds=None, /, **fields):
         request, response = self._messages[f"{method}Request"], self._messages[f"{method}Response"]
         send = self._channel.unary_unary(
             f"/tfplugin5.Provider/{method}", request.SerializeToString, response.FromString
         )
-        answer = send(request(**fields))
+        answer = send(request(**fields), timeout=seconds)
         errors = [
             f"{'.'.join(step.name for step in each.path.steps if step.name)}: {each.summary} {each.detail}"
             for each in answer.diagnostics
