@@ -13,11 +13,17 @@ from yaml.constructor import ConstructorError
 
 from reconciler.model.config import ConfigError, as_mapping
 from reconciler.simulation.json_values import json_documents, looks_like_json
-from reconciler.simulation.yaml_values import Locate, Reader, Steps
+from reconciler.simulation.yaml_values import TOO_DEEP, Locate, Reader, Steps
 
 MAX_MIB = 64
 
 _LONGEST_LINE = 400
+_PASTED = {  # What a parser stumbles over, on that line or soon after, without naming it.
+    rb"^```": "remove the lines of ``` around it",
+    rb"^ *\t": "indent with spaces, not tabs",
+    rb"\xc2\xa0": "replace the no-break space, here or just above, with an ordinary one",
+    rb"^\s*//": "remove the // comment above",
+}
 
 
 class BadFile(Exception):
@@ -97,8 +103,12 @@ def unlisted(entry: Entry) -> list[Entry]:
         return [one for item in entry.items() for one in unlisted(item)]
     with entry.blamed():
         kind = as_mapping(entry.value).get("kind")
+    if not kind and "items" in entry.value:  # kubectl prints it last.
+        raise entry.error("has items but no `kind: List`; check that the file was saved to its end")
     if not kind or not isinstance(kind, str):
         raise entry["kind"].error("is required in a manifest; add one such as `kind: Deployment`")
+    if not kind.isascii():
+        raise entry["kind"].error(f"{kind!r} is not a kind; write it in ASCII letters")
     if not (kind.endswith("List") and "items" in entry.value):
         return [entry]
     items = entry["items"].items()
@@ -114,11 +124,19 @@ def _read_yaml(data: bytes, file: Path) -> list[Entry]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{file}:{mark.line + 1}:{mark.column + 1}" if mark else file
+        if "nesting depth" in str(error.problem):  # libyaml scans ahead, and can meet its own limit first.
+            raise BadFile(f"{place}: {TOO_DEEP}") from error
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        fix = "" if isinstance(error, ConstructorError) else "; check the indentation (spaces only), colons and quotes"
+        fix = "" if isinstance(error, ConstructorError) else f"; {_likely_fix(data, mark.line if mark else 0)}"
         raise BadFile(f"{place}: {error.problem}{context}{fix}") from error
     except yaml.reader.ReaderError as error:
         raise BadFile(f"{file}: byte {error.position}: {error.reason}; save it as UTF-8 text") from error
+
+
+def _likely_fix(data: bytes, line: int) -> str:
+    near = data.split(b"\n", line + 1)[max(line - 2, 0) : line + 1]
+    fixes = (fix for pattern, fix in _PASTED.items() if any(re.search(pattern, text) for text in near))
+    return next(fixes, "check the indentation (spaces only), colons and quotes")
 
 
 def _read_json(data: bytes, file: Path) -> list[Entry]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from reconciler.simulation.yaml_values import MAX_DEPTH, TOO_DEEP, Locate, Steps
 
-_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+_START = re.compile(r'[\s\[]*\{\s*"')
 _NOT_SPACE = re.compile(r"\S")
 _NEXT_PART = re.compile(r"[^\s,:]")
 

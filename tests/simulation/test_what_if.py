@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from reconciler.cli.main import main
 from reconciler.simulation.documents import BadFile
+from reconciler.simulation.what_if import replay
 from reconciler.simulation.what_if.comparison import compare
 from tests.support.simulated import bare_pod, daemon_set, deployment, job, manifest, stateful_set
 
@@ -16,6 +17,7 @@ STACK = CLUSTER.with_name("Pulumi.small.yaml")
 ITEMS = yaml.load(CLUSTER.read_bytes(), yaml.CSafeLoader)["items"]
 POOLS = {"web": {"instanceTypes": ["m6i.large"], "maxSize": 10}}
 ONLY_A = {"web": POOLS["web"] | {"zones": ["a"]}}
+DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 ZONE = "topology.kubernetes.io/zone"
 
 
@@ -149,6 +151,21 @@ def test_the_stacks_settings_apply_and_its_secrets_are_passed_over(what_if):
     assert (result.replayed.nodes, len(unfit(result))) == (1, 2)
 
 
+def test_a_replay_that_is_cut_short_says_so(what_if, monkeypatch):
+    def churn(simulation):
+        simulation.add_nodes(1)
+        simulation.run(500)
+
+    monkeypatch.setattr(replay, "ENOUGH_SECONDS", 0)
+    monkeypatch.setattr(replay, "_tick", churn)
+    result = what_if(deployment("web"))
+    assert "when the replay ended" in result.notes[-1]
+
+
+def test_a_pod_that_waits_before_it_is_bought_for_still_fits(what_if):
+    assert what_if(deployment("late", annotations={DELAY: "30m"})).misfits == []
+
+
 def test_a_pod_that_is_never_bought_for_says_so(what_if):
     [misfit] = what_if(bare_pod("gang", schedulerName="volcano")).misfits
     assert misfit.why == {"*": ["no node is bought for pods of the scheduler volcano"]}
@@ -168,6 +185,9 @@ def test_every_spelling_of_a_quantity_means_the_same(what_if, cpu, memory):
     [
         ([bare_pod("a", cpu="lots")], {}, r"saved.json:1: items\[0\]: .*'lots'"),
         ([bare_pod("a", tolerations=3)], {}, r"saved.json:1: items\[0\].spec.tolerations: Expected"),
+        ([manifest("pod", "a")], {}, "'pod' is not a kind; did you mean Pod"),
+        ([manifest("\uff30od", "a")], {}, "write it in ASCII"),
+        ([{"items": []}], {}, "check that the file was saved to its end"),
         (saved("Node"), {}, "saved.json: no pods to replay"),
         (ITEMS, {"pools": {"web": {"instanceTypes": ["m6i.larg"]}}}, r"stack.yaml:\d: config.tidepool:pools.web.inst"),
         (ITEMS, {"pools": {"secure": "v1:abc"}}, "has no tidepool:pools"),

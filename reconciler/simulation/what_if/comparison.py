@@ -15,7 +15,7 @@ from reconciler.model.markets import market_of
 from reconciler.model.names import INSTANCE_TYPE, POOL_LABEL, ZONE
 from reconciler.model.nodes import Node
 from reconciler.simulation.documents import BadFile
-from reconciler.simulation.what_if.replay import MOST_SECONDS, Misfit, misfits, replay
+from reconciler.simulation.what_if.replay import Misfit, misfits, replay
 from reconciler.simulation.what_if.saved import Saved
 from reconciler.simulation.what_if.stack import StackFile
 from reconciler.simulation.what_if.workload import Origin, is_fargate, replayed
@@ -74,7 +74,7 @@ def compare(stack_file: Path, files: Sequence[Path], say: Callable[[str], None] 
     priced = before and all(row.usd_per_month is not None for row in before.rows)
     notes = [*_doubts(saved, before, work.origins.values())]
     if not at_rest:
-        notes.append(f"Nodes were still coming and going after {MOST_SECONDS // 3600} hours, when the replay ended.")
+        notes.append("Nodes were still being replaced when the replay ended, so the cost may yet fall a little.")
     return Comparison(
         zones=stack.zones,
         moved_zones=moves,

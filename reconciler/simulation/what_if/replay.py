@@ -16,7 +16,8 @@ from reconciler.simulation.world import Simulation
 
 SCAN_SECONDS = 60  # Scans of a cluster at rest would take most of the time.
 TICK_SECONDS = 10
-MOST_SECONDS = 6 * 3600
+LONGEST_TIMER_SECONDS = 6 * 3600  # A longer one is a way to say never.
+ENOUGH_SECONDS = 3600  # In a large cluster, consolidation goes on finding a node or two for many hours.
 
 
 class Misfit(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -35,15 +36,23 @@ def replay(stack: Stack, resources: Sequence[Resource]) -> tuple[Simulation, boo
     simulation.install(resources)
     timers = [settings.delay_after_add_seconds, settings.unneeded_seconds, settings.new_pod_delay_seconds]
     timers += [group.policy.unneeded_seconds or 0 for group in stack.groups]
-    rest_seconds, ledger = max(timers) + 4 * SCAN_SECONDS, simulation.ledger
+    timers += [one.value.template.handling.scale_up_delay_seconds for one in resources if one.scalable]
+    rest_seconds, ledger = min(max(timers), LONGEST_TIMER_SECONDS) + 4 * SCAN_SECONDS, simulation.ledger
     agenda, done, done_at = simulation.agenda, 0, simulation.agenda.now
     while agenda.now - done_at <= rest_seconds:
-        if agenda.elapsed_seconds >= MOST_SECONDS:
+        overtime = agenda.elapsed_seconds - max(ENOUGH_SECONDS, 2 * rest_seconds)
+        if overtime > ENOUGH_SECONDS or (overtime > 0 and _is_between_moves(simulation)):
             return simulation, False
         _tick(simulation)
         if (count := len(ledger.machines) + len(ledger.terminations) + len(ledger.evicted)) != done:
             done, done_at = count, agenda.now
     return simulation, True
+
+
+def _is_between_moves(simulation: Simulation) -> bool:
+    """During one, both a node and its replacement would be counted."""
+    nodes = simulation.nodes()
+    return len(nodes) == sum(simulation.sizes().values()) and all(node.ready and not node.removal for node in nodes)
 
 
 def _tick(simulation: Simulation) -> None:

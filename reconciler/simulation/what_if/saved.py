@@ -22,6 +22,7 @@ SETTING = ("Namespace", "PriorityClass", "StorageClass", "PersistentVolume", "Pe
 RULES = ("PodDisruptionBudget", "ConfigMap")
 
 _KINDS = {kind.name: kind for kind in KINDS}
+_SPELLINGS = {kind.lower(): kind for kind in ("Node", "Pod", *CONTROLLERS, *SETTING, *RULES)}
 _API_GROUPS = ("", "apps", "batch", "policy", "storage.k8s.io", "scheduling.k8s.io")
 
 
@@ -51,7 +52,9 @@ class Saved:
 
     def _add(self, entry: Entry) -> None:
         kind, group = entry.value["kind"], str(entry.value.get("apiVersion", "")).rpartition("/")[0]
-        known = group in _API_GROUPS and kind in ("Node", "Pod", *CONTROLLERS, *SETTING, *RULES)
+        known = _SPELLINGS.get("".join(filter(str.isalpha, kind)).lower()) if group in _API_GROUPS else None
+        if known and known != kind:
+            raise entry["kind"].error(f"{kind!r} is not a kind; did you mean {known}?")
         if not known or (kind == "ConfigMap" and metadata_of(entry).name != PRIORITIES_CONFIG_MAP):
             self.passed_over[kind] += 1
         else:
