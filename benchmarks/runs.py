@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from benchmarks.contenders import Contender
 from benchmarks.stage import Figures, Stage
+from tests.support.control_plane import ApiError
 
 Result = dict[str, Any]
 
@@ -50,7 +51,7 @@ def _outcome(world: Stage, run: Run, contender: Contender) -> Result:
     world.kubelets.killed.clear()
     try:
         figures = run.measure(world, contender)
-    except AssertionError as failure:
+    except (AssertionError, ApiError) as failure:
         return {"error": str(failure)}
     if lost := len(world.kubelets.killed):
         return {"error": f"{lost} running pods lost their node without a drain; logs are in {world.folder}"}

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from benchmarks.workloads import App
 from tests.support.aws import machines
+from tests.support.control_plane import ApiError
 from tests.support.kubelets import ZONE
 from tests.support.world import TEMPLATE_TAG, World, apart, spread
 
@@ -70,8 +71,12 @@ class Stage(World):
 
     def force_delete(self, path: str) -> None:
         """Delete an object whose finalizers no controller is left to lift."""
-        self.api.patch(path, {"metadata": {"finalizers": None}})
-        self.api.call("DELETE", path)
+        try:
+            self.api.patch(path, {"metadata": {"finalizers": None}})
+            self.api.call("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:  # The garbage collector may get there first.
+                raise
 
     def usage(self) -> Figures:
         """The autoscaler's peak memory and CPU time, summed over its processes."""
