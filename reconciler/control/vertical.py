@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
+from msgspec.structs import replace
+
 from reconciler.control.lanes import Job, Lanes
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.ports import Cluster, Event, Eviction, PortError, Refused
@@ -21,6 +23,7 @@ from reconciler.core.vertical.survey import Findings, Scene, assess, scene_of
 from reconciler.core.vertical.updater import Orders, Updater
 from reconciler.core.vertical.wards import sort_pods
 from reconciler.model.changes import Changed, News
+from reconciler.model.groups import Group
 from reconciler.model.quantities import format_amount
 from reconciler.model.settings import Settings
 from reconciler.model.vertical import Usage
@@ -74,7 +77,11 @@ class Vertical:
             self._updater = Updater(now)
             self._lanes.add(History, self._forget)
         self._planned_at = now
-        if now < self._round_at or run.snapshot.outdated or (rulebook := self._feed.current()) is None:
+        if now < self._round_at:
+            return
+        if (rulebook := self._feed.current()) is None or run.snapshot.outdated - {Group}:
+            if self._outlook:  # Nothing will be evicted, so nothing needs room.
+                self._show(replace(self._outlook, wanted={}))
             return
         if not rulebook.vpas and self._outlook is None:
             return
@@ -99,39 +106,42 @@ class Vertical:
         scene = scene_of(situation, self._feed.current() or rulebook, self._updater.conditions())
         self._lanes.add(History, partial(self._pass, scene))
 
-    def _take(self, moves: list[Move], webhook_is_up: bool, situation: Situation) -> None:
+    def _take(self, moves: list[Move] | None, webhook_is_up: bool, situation: Situation) -> None:
         self._updater.webhook_is_up = webhook_is_up
-        self._updater.take(moves, situation)
+        if moves is None:
+            self._updater.queue = []
+        else:
+            self._updater.take(moves, situation)
 
     def _carry_out(self, orders: Orders, rulebook: Rulebook) -> None:
         for move in orders.evictions:
             self._lanes.add(Eviction, partial(self._evict, move))
         for move in orders.resizes:
             self._lanes.add(Move, partial(self._resize, move))
-        if (outlook := Outlook(rulebook=rulebook, wanted=dict(orders.wanted))) != self._outlook:
+        self._show(Outlook(rulebook=rulebook, wanted=dict(orders.wanted)))
+
+    def _show(self, outlook: Outlook) -> None:
+        if outlook != self._outlook:
             self._outlook = outlook
             self._tell_loop(Changed(Outlook, [outlook]))
 
     # On a worker
 
     def _pass(self, scene: Scene) -> None:
-        findings, webhook_is_up = Findings([], []), False
+        findings, webhook_is_up = None, False
         with self._trying("recommend"):
             findings = self._assess(scene)
-            webhook_is_up = bool(findings.moves) and self._port.webhook_is_up()
-        self._results.append(partial(self._take, findings.moves, webhook_is_up))
-        self._write(
-            "write a VPA's status", (partial(self._port.write_status, one) for one in findings.changed), STATUS_SHARE
-        )
-        if self._history:
+            webhook_is_up = bool(findings and findings.moves) and self._port.webhook_is_up()
+        self._results.append(partial(self._take, findings.moves if findings else None, webhook_is_up))
+        if findings and self._history:
+            statuses = (partial(self._port.write_status, vpa) for vpa in findings.changed)
+            self._write("write a VPA's status", statuses, STATUS_SHARE)
             self._write("write a checkpoint", self._checkpoint_writes(self._history, scene), CHECKPOINT_SHARE)
 
-    def _assess(self, scene: Scene) -> Findings:
-        if not scene.rulebook.vpas and not self._history:
-            return Findings([], [])
+    def _assess(self, scene: Scene) -> Findings | None:
         wards = sort_pods(scene.pods, scene.rulebook)
         if self._stands_aside(wards.upstream or ("its admission controller" if self._port.upstream_is_up() else "")):
-            return Findings([], [])
+            return None
         self._history = self._history or self._restore(scene.now)
         usage: dict[str, Usage] = {}
         with self._trying("read the metrics API"):  # OOM kills still count without it.

@@ -24,7 +24,7 @@ class VerticalCluster(Protocol):
     def write_status(self, vpa: Vpa) -> None: ...
 
     def resize(self, pod: Pod, sizing: Sizing) -> None:
-        """Does nothing if the pod is gone or replaced."""
+        """Also `Unresizable` if the pod is gone, or another has its name."""
 
     def webhook_is_up(self) -> bool: ...
 

@@ -57,7 +57,8 @@ class KubeVertical:
         patch = {"metadata": {"uid": pod.uid}, "spec": {"containers": containers}}
         path = f"{_path(PODS, pod.key)}/resize"
         reply = self._api.call("PATCH", path, patch, content_type="application/strategic-merge-patch+json")
-        if reply.status in _REFUSALS and not isinstance(reply.error(), Denied):
+        passing = isinstance(reply.error(), Denied) or "exceeded quota" in reply.failure.message
+        if reply.status in _REFUSALS and not passing:
             raise Unresizable(" ".join(reply.failure.message.split()))
         reply.check()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -121,7 +120,7 @@ class LimitRange(Struct, frozen=True, kw_only=True):
     bounds: tuple[Bounds, ...]
 
 
-class ContainerUsage(NamedTuple):
+class ContainerUsage(Struct, frozen=True, gc=False):
     name: str
     millicores: int
     memory_bytes: int

@@ -39,7 +39,9 @@ class Sizing(Struct, frozen=True, kw_only=True, cache_hash=True):
 
     def request(self, resource: str) -> int:
         """The whole pod's."""
-        running = sum(one.requests.get(resource, 0) for one in self.containers) + self.beside.get(resource, 0)
+        running = self.beside.get(resource, 0)
+        for container in self.containers:
+            running += container.requests.get(resource, 0)
         return max(running, self.at_least.get(resource, 0))
 
     def limit(self, resource: str) -> int:

@@ -30,10 +30,11 @@ def admit(sizing: Sizing, vpa: Vpa, bounds: Sequence[Bounds] = ()) -> Sizing:
     """A resource stays as it is wherever changing it would make a pod that the API server refuses."""
     if sizing.pod_level:
         return sizing
+    of_containers, of_pod = ([one for one in bounds if one.per_pod is per_pod] for per_pod in (False, True))
     for resource in SCALED:
-        leeways = [_leeway(container, resource, vpa, bounds) for container in sizing.containers]
+        leeways = [_leeway(container, resource, vpa, of_containers) for container in sizing.containers]
         if any(leeways):
-            resized = _within_pod_bounds(sizing, resource, leeways, [one for one in bounds if one.per_pod])
+            resized = _within_pod_bounds(sizing, resource, leeways, of_pod)
             if all(_obeys(resized, resource, one) for one in bounds):
                 sizing = resized
     return sizing
@@ -61,8 +62,10 @@ def _leeway(container: ContainerSize, resource: str, vpa: Vpa, bounds: Iterable[
         return None
     follows = limit and request and not vpa.policy(container.name).requests_only
     ratio = Fraction(limit, request) if limit and follows else None
+    if not bounds:
+        return _Leeway(target, 1, None if ratio else limit, ratio)
     lows, highs = [1], [limit] if limit and not ratio else []
-    for one in (one for one in bounds if not one.per_pod):
+    for one in bounds:
         lows.append(one.least.get(resource, 0))
         if resource in one.most:
             highs.append(floor(one.most[resource] / (ratio or 1)))
@@ -76,8 +79,9 @@ def _target(vpa: Vpa, container: str, resource: str) -> int:
     policy, recommended = vpa.policy(container), vpa.status.recommendation.get(container, {}).get(resource)
     if not (recommended and recommended.target and resource in policy.resources):
         return 0
-    least = 0 if vpa.status.condition(Topic.CAPPED) else policy.min_allowed.get(resource, 0)
-    target = max(recommended.target, least)
+    target, least = recommended.target, policy.min_allowed.get(resource, 0)
+    if target < least and not vpa.status.condition(Topic.CAPPED):
+        target = least
     return min(target, policy.max_allowed.get(resource) or target)
 
 
@@ -102,9 +106,10 @@ def _with(sizing: Sizing, resource: str, leeways: list[_Leeway | None], requests
     containers = []
     for container, leeway, request in zip(sizing.containers, leeways, requests, strict=True):
         if leeway:
-            limit = {resource: floor(request * leeway.ratio)} if leeway.ratio else {}
-            asked, allowed = container.requests | {resource: request}, container.limits | limit
-            container = replace(container, requests=FrozenMap(asked), limits=FrozenMap(allowed))
+            limits = container.limits
+            if leeway.ratio:
+                limits = FrozenMap(limits | {resource: request * leeway.ratio.numerator // leeway.ratio.denominator})
+            container = replace(container, requests=FrozenMap(container.requests | {resource: request}), limits=limits)
         containers.append(container)
     return replace(sizing, containers=tuple(containers))
 

@@ -38,7 +38,7 @@ class Ceilings:
     def rooms(self, pod: Pod) -> list[Room]:
         """What an empty node has after DaemonSets, for each kind of node that will do, largest first."""
         shape = pod.shape
-        others = tuple(request for request in shape.requests.items() if request[0] not in SCALED)
+        others = tuple([request for request in shape.requests.items() if request[0] not in SCALED])
         key = shape.node_terms, shape.tolerations, others
         if key not in self._rooms:
             self._rooms[key] = self._find(Shape(node_terms=key[0], tolerations=key[1], requests=FrozenMap(others)))

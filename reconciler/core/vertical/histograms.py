@@ -15,17 +15,20 @@ LARGEST_SAVED_WEIGHT = 10_000
 _LARGEST_TOTAL = 1e30  # Far above any real history, and far below what the array can hold.
 _ROWS_AT_ONCE = 1024  # Bounds the size of temporary arrays.
 
+Samples = list[float]
+"""A row, a value, a weight and a time, over and over: flat, since there are tens of thousands in a pass."""
+
 
 class Histograms:
     def __init__(self, first_bucket_size: float, now: float) -> None:
         self._starts = first_bucket_size * (GROWTH ** np.arange(BUCKETS) - 1) / (GROWTH - 1)
         self._ends = np.append(self._starts[1:], self._starts[-1])
-        self._weights = np.zeros((0, BUCKETS), np.float32)
+        self._weights = np.zeros((0, 1), np.float32)  # Only as wide as the highest bucket in use.
         self._reference = _midnight(now)
 
     def reserve(self, rows: int) -> None:
         if rows > len(self._weights):
-            self._weights.resize((rows * 17 // 16, BUCKETS), refcheck=False)
+            self._weights.resize((rows * 33 // 32, self._weights.shape[1]), refcheck=False)
 
     def clear(self, row: int) -> None:
         self._weights[row] = 0
@@ -36,12 +39,13 @@ class Histograms:
             self._weights *= np.float32(2 ** ((self._reference - reference) / HALF_LIFE_SECONDS))
             self._reference = reference
 
-    def add(self, samples: Sequence[tuple[int, float, float, float]]) -> None:
-        """Each is a row, a value, a weight and a time. A negative weight takes back an earlier sample."""
+    def add(self, samples: Samples) -> None:
+        """A negative weight takes back an earlier sample."""
         if not samples:
             return
-        rows, values, weights, times = np.array(samples).T
-        cells = rows.astype(np.int64) * BUCKETS + np.searchsorted(self._starts, values, "right") - 1
+        rows, values, weights, times = np.array(samples, np.float64).reshape(-1, 4).T
+        buckets = np.searchsorted(self._starts, values, "right") - 1
+        cells = rows.astype(np.int64) * self._widen(int(buckets.max())) + buckets
         # Summed in double precision first: one small sample could vanish beside a large total.
         cells, inverse = np.unique(cells, return_inverse=True)
         sums = np.bincount(inverse, weights * 2 ** ((times - self._reference) / HALF_LIFE_SECONDS))
@@ -79,7 +83,14 @@ class Histograms:
         if saved.total_weight < 0 or math.log2(saved.total_weight) + half_lives > math.log2(_LARGEST_TOTAL):
             raise ValueError("its total weight is negative, or is dated in the future")
         total = 2 ** (math.log2(saved.total_weight) + half_lives)
+        self._widen(max(saved.buckets))
         self._weights[row, saved.buckets] = np.array(saved.weights) * (total / parts)
+
+    def _widen(self, bucket: int) -> int:
+        """Make room for it, and return the width."""
+        if (missing := bucket + 1 - self._weights.shape[1]) > 0:
+            self._weights = np.pad(self._weights, ((0, 0), (0, missing)))
+        return int(self._weights.shape[1])
 
 
 def _midnight(now: float) -> float:

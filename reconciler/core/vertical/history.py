@@ -1,17 +1,18 @@
 """What each VPA's containers have used, and the estimates that follow from it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
 from reconciler.core.arrays import Ints
-from reconciler.core.vertical.histograms import Histograms
+from reconciler.core.vertical.histograms import Histograms, Samples
 from reconciler.model.names import CPU, MEMORY
 from reconciler.model.pods import Pod
 from reconciler.model.quantities import MIB
 from reconciler.model.vertical import Checkpoint, Usage
+from reconciler.model.vertical_sizing import Sizing
 
 DAY_SECONDS = 86_400
 CPU_WEIGHT = 0.1
@@ -27,8 +28,6 @@ CLOCK_SKEW_SECONDS = 300
 SAVE_EVERY_SECONDS = 600
 ORPHAN_SECONDS = 600  # A VPA that is deleted and made again within this time keeps its history.
 RETIRED_SECONDS = 8 * DAY_SECONDS
-
-Sample = tuple[int, float, float, float]
 
 
 @dataclass(slots=True)
@@ -64,37 +63,32 @@ class History:
     def __init__(self, now: float) -> None:
         self.records: dict[str, dict[str, Record]] = {}  # By VPA, then container.
         self._cpu, self._memory = Histograms(10, now), Histograms(10**7, now)
-        self._tracks: dict[tuple[int, str], _Track] = {}  # By row and pod uid.
+        self._tracks: dict[str, dict[str, dict[str, _Track]]] = {}  # By VPA, pod uid and container.
         self._rows = 0
         self._spare_rows: list[int] = []
         self._orphaned_at: dict[str, float] = {}
 
     # Learning
 
-    def observe(self, pods_by_vpa: Mapping[str, Iterable[Pod]], usage: Mapping[str, Usage], now: float) -> None:
-        cpu: list[Sample] = []
-        memory: list[Sample] = []
+    def observe(self, pods_by_vpa: Mapping[str, Sequence[Pod]], usage: Mapping[str, Usage], now: float) -> None:
+        cpu: Samples = []
+        memory: Samples = []
         known, self._tracks = self._tracks, {}
         for vpa, pods in pods_by_vpa.items():
             records = self.records.setdefault(vpa, {})
+            earlier, tracked = known.pop(vpa, {}), self._tracks.setdefault(vpa, {})
             for pod in pods:
+                containers = pod.sizing.containers
+                tracks = tracked[pod.uid] = earlier.get(pod.uid) or {one.name: _Track() for one in containers}
+                if not records.keys() >= tracks.keys():
+                    for name in [name for name in tracks if name not in records]:
+                        self._add_record(vpa, name)
                 used = usage.get(pod.key)
                 # A StatefulSet's pod has the name, and for a moment the metrics, of the one that it replaced.
-                at = used.at if used and max(pod.created_at, now - DAY_SECONDS) <= used.at else 0
-                amounts = {one.name: one for one in used.containers} if used and at < now + CLOCK_SKEW_SECONDS else {}
-                for container in pod.sizing.containers:
-                    record = records.get(container.name) or self._add_record(vpa, container.name)
-                    key = record.row, pod.uid
-                    track = self._tracks[key] = known.get(key) or _Track()
-                    if at > track.sampled_at and (amount := amounts.get(container.name)):
-                        cpu.append((record.row, amount.millicores, CPU_WEIGHT, at))
-                        _note_usage(record, track, amount.memory_bytes, at, memory)
-                        record.changed_at = now
-                    for kill in pod.sizing.oom_kills:
-                        counted_until = max(track.killed_at, record.restored_at, now - OOM_FRESH_SECONDS)
-                        if kill.container == container.name and kill.at > counted_until:
-                            _note_kill(record, track, container.requests.get(MEMORY, 0), min(kill.at, now), memory)
-                            track.killed_at, record.changed_at = kill.at, now
+                if used and pod.created_at <= used.at and now - DAY_SECONDS < used.at < now + CLOCK_SKEW_SECONDS:
+                    _note_usage(records, tracks, used, now, cpu, memory)
+                if pod.sizing.oom_kills:
+                    _note_kills(records, tracks, pod.sizing, now, memory)
         for histograms, samples in ((self._cpu, cpu), (self._memory, memory)):
             histograms.advance(now)
             histograms.add(samples)
@@ -178,6 +172,9 @@ class History:
 
     def _drop(self, vpa: str, container: str) -> None:
         row = self.records[vpa].pop(container).row
+        for tracks in self._tracks.get(vpa, {}).values():
+            if container in tracks:
+                tracks[container] = _Track()
         self._cpu.clear(row)
         self._memory.clear(row)
         self._spare_rows.append(row)
@@ -187,24 +184,42 @@ def _checkpoint_key(vpa: str, container: str) -> str:
     return f"{vpa}-{container}"
 
 
-def _note_usage(record: Record, track: _Track, memory_bytes: int, at: float, peaks: list[Sample]) -> None:
-    record.first_sample_at = min(record.first_sample_at or at, at)
-    record.last_sample_at = max(record.last_sample_at, at)
-    record.samples += 1
-    _note_peak(record, track, max(memory_bytes, 1), at, peaks)
-    track.sampled_at, track.usage_peak = at, max(track.usage_peak, memory_bytes)
+def _note_usage(
+    records: Mapping[str, Record], tracks: Mapping[str, _Track], used: Usage, now: float, cpu: Samples, peaks: Samples
+) -> None:
+    at = used.at
+    for one in used.containers:
+        track = tracks.get(one.name)
+        if track is None or at <= track.sampled_at:
+            continue
+        record, track.sampled_at = records[one.name], at
+        if at > record.last_sample_at:
+            record.first_sample_at, record.last_sample_at = record.first_sample_at or at, at
+        record.samples, record.changed_at = record.samples + 1, now
+        cpu += record.row, one.millicores, CPU_WEIGHT, at
+        if one.memory_bytes > track.usage_peak or at >= track.day_ends_at:
+            _note_peak(record, track, one.memory_bytes or 1, at, peaks)
+            track.usage_peak = one.memory_bytes
 
 
-def _note_kill(record: Record, track: _Track, requested_bytes: int, at: float, peaks: list[Sample]) -> None:
-    used = max(requested_bytes, track.usage_peak)
-    needed = max(int(used * OOM_RATIO), used + OOM_LEAST_RISE_BYTES)
-    if not record.samples:
-        record.first_oom_peak = record.first_oom_peak or needed
-        needed = min(needed, BLIND_RISE * record.first_oom_peak)
-    _note_peak(record, track, needed, at, peaks)
+def _note_kills(
+    records: Mapping[str, Record], tracks: Mapping[str, _Track], sizing: Sizing, now: float, peaks: Samples
+) -> None:
+    killed_at = {kill.container: kill.at for kill in sizing.oom_kills}
+    for container in sizing.containers:
+        record, track, at = records[container.name], tracks[container.name], killed_at.get(container.name, 0)
+        if at <= max(track.killed_at, record.restored_at, now - OOM_FRESH_SECONDS):
+            continue
+        used = max(container.requests.get(MEMORY, 0), track.usage_peak)
+        needed = max(int(used * OOM_RATIO), used + OOM_LEAST_RISE_BYTES)
+        if not record.samples:
+            record.first_oom_peak = record.first_oom_peak or needed
+            needed = min(needed, BLIND_RISE * record.first_oom_peak)
+        _note_peak(record, track, needed, min(at, now), peaks)
+        track.killed_at, record.changed_at = at, now
 
 
-def _note_peak(record: Record, track: _Track, memory_bytes: int, at: float, peaks: list[Sample]) -> None:
+def _note_peak(record: Record, track: _Track, memory_bytes: int, at: float, peaks: Samples) -> None:
     """Each container counts once a day, at its highest."""
     if at >= track.day_ends_at:
         began_at = track.day_ends_at or at
@@ -212,6 +227,6 @@ def _note_peak(record: Record, track: _Track, memory_bytes: int, at: float, peak
         track.peak = track.usage_peak = 0
     if memory_bytes > track.peak:
         if track.peak:
-            peaks.append((record.row, track.peak, -1, track.day_ends_at))
-        peaks.append((record.row, memory_bytes, 1, track.day_ends_at))
+            peaks += record.row, track.peak, -1, track.day_ends_at
+        peaks += record.row, memory_bytes, 1, track.day_ends_at
         track.peak = memory_bytes

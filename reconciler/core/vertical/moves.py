@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from reconciler.core.vertical.admission import admit
 from reconciler.model.pods import Pod
-from reconciler.model.vertical import Bounds, Range, Topic, Vpa
-from reconciler.model.vertical_sizing import SCALED, ContainerSize, Sizing
+from reconciler.model.vertical import Bounds, Topic, Vpa
+from reconciler.model.vertical_sizing import SCALED, Sizing
 
 SETTLED_SECONDS = 12 * 3600
 SETTLED_DIFFERENCE = 0.1
@@ -15,7 +15,7 @@ QUICK_OOM_SECONDS = 600
 LEAST_CHANGE = 0.01  # Below this is rounding, or a LimitRange holding a request just short of its bounds.
 
 
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, gc=False):
     """From one size to another. A workload's pods share one."""
 
     after: Sizing
@@ -52,63 +52,45 @@ def by_urgency(moves: Iterable[Move]) -> list[Move]:
 
 
 def _step(vpa: Vpa, before: Sizing, bounds: Sequence[Bounds], trusted: bool, now: float) -> Step | None:
-    if not (before.resize or before.oom_kills) and _is_near_enough(vpa, before, trusted):
+    outside, difference = _gap(vpa, before)
+    if not (outside or before.resize or before.oom_kills or (trusted and difference >= SETTLED_DIFFERENCE)):
         return None
     after = admit(before, vpa, bounds)
-    changes = [
-        (old, resource, new.requests.get(resource, 0) > old.requests.get(resource, 0))
-        for old, new in zip(before.containers, after.containers, strict=True)
-        for resource in SCALED
-        if _change(old.requests.get(resource, 0), new.requests.get(resource, 0)) >= LEAST_CHANGE
-    ]
-    killed = {
+    killed = [
         kill.container
         for kill in before.oom_kills
         if kill.ran_seconds < QUICK_OOM_SECONDS and now < kill.at + QUICK_OOM_SECONDS
-    }
-    ranges = vpa.status.recommendation
-    urgent = any(
-        _is_outside(old, resource, ranges[old.name][resource]) or (old.name in killed and upwards)
-        for old, resource, upwards in changes
-    )
-    stuck = bool(before.resize)  # Its spec may be right already, while its containers are not.
-    allowed = all(
-        any(resource in rule.resources and upwards == rule.upwards for _, resource, upwards in changes)
-        for rule in vpa.eviction_rules
-    )
-    return Step(
-        after=after,
-        difference=sum(_change(_total(before, resource), _total(after, resource)) for resource in SCALED),
-        grows=stuck or any(upwards for _, _, upwards in changes),
-        urgent=urgent or stuck,
-        restarts=any(_restarts(old, new) for old, new in zip(before.containers, after.containers, strict=True)),
-        may_evict=vpa.mode.evicts and (allowed or (stuck and all(rule.upwards for rule in vpa.eviction_rules))),
-    )
+    ]
+    urgent = stuck = bool(before.resize)  # Its spec may be right already, while its containers are not.
+    restarts, ways = False, set()
+    for old, new in zip(before.containers, after.containers, strict=True):
+        for resource in SCALED:
+            had, has = old.requests.get(resource, 0), new.requests.get(resource, 0)
+            restarts |= had != has and resource in old.restarts_for
+            if abs(has - had) > LEAST_CHANGE * had:
+                ways.add((resource, has > had))
+                urgent |= (old.name, resource) in outside or (old.name in killed and has > had)
+    if stuck:
+        ways |= {(resource, True) for resource in SCALED}
+    allowed = all(any((name, rule.upwards) in ways for name in rule.resources) for rule in vpa.eviction_rules)
+    # A limit or a LimitRange may leave less to gain than the targets suggest.
+    difference = min(difference, sum([_change(before.request(name), after.request(name)) for name in SCALED]))
+    grows = any(upwards for _, upwards in ways)
+    return Step(after, difference, grows, urgent, restarts, may_evict=vpa.mode.evicts and allowed)
 
 
-def _is_near_enough(vpa: Vpa, sizing: Sizing, trusted: bool) -> bool:
-    """A short cut for the steady state, which is nearly every pod."""
-    difference = 0.0
+def _gap(vpa: Vpa, sizing: Sizing) -> tuple[list[tuple[str, str]], float]:
+    """Each container and resource that is out of bounds, and upstream's measure of how far the pod is from target."""
+    outside, requests, targets = [], dict.fromkeys(SCALED, 0), dict.fromkeys(SCALED, 0)
     for container in sizing.containers:
         for resource, one in vpa.status.recommendation.get(container.name, {}).items():
             if one.target:
-                if _is_outside(container, resource, one):
-                    return False
-                difference += _change(container.requests[resource], one.target)
-    return not trusted or difference < SETTLED_DIFFERENCE
-
-
-def _is_outside(container: ContainerSize, resource: str, one: Range) -> bool:
-    request = container.requests.get(resource, 0)
-    return not request or not one.lower <= request <= (one.upper or request)
-
-
-def _restarts(old: ContainerSize, new: ContainerSize) -> bool:
-    return any(old.requests.get(resource) != new.requests.get(resource) for resource in old.restarts_for)
-
-
-def _total(sizing: Sizing, resource: str) -> int:
-    return sum(container.requests.get(resource, 0) for container in sizing.containers)
+                request = container.requests.get(resource, 0)
+                if not request or not one.lower <= request <= (one.upper or request):
+                    outside.append((container.name, resource))
+                requests[resource] += request
+                targets[resource] += one.target
+    return outside, sum(map(_change, requests.values(), targets.values()))
 
 
 def _change(old: int, new: int) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from reconciler.core.vertical.ceilings import Ceilings, Room
+from reconciler.core.vertical.ceilings import Ceilings
 from reconciler.core.vertical.history import History
 from reconciler.core.vertical.wards import Ward
 from reconciler.model.horizontal import HorizontalAutoscaler
@@ -98,6 +98,8 @@ class Recommender:
         short = []
         for resource in SCALED:
             free, wanted = getattr(room, resource) - fixed[resource], targets[resource]
+            # Only what no eligible node could hold is out of bounds on that account.
+            spare = max([getattr(each, resource) for each in rooms]) - fixed[resource] - wanted
             for ranges in recommendation.values():
                 if not (one := ranges.get(resource, _NO_RANGE)).target:
                     continue
@@ -106,19 +108,13 @@ class Recommender:
                 elif wanted > free:
                     share = max(one.target * free // wanted, 1)
                     ranges[resource] = _at_most(one, share, share)
-                elif one.upper > one.target + free - wanted:
-                    ranges[resource] = _at_most(one, one.target, self._upper(rooms, resource, one, fixed, wanted))
+                elif one.upper > one.target + spare:
+                    ranges[resource] = _at_most(one, one.target, one.target + spare)
             if wanted > max(free, 0):
                 short.append(f"{format_amount(resource, getattr(room, resource))} of {resource}")
         if short:
             message = f"A node of {room.where} has {' and '.join(short)} for the whole pod, after DaemonSets"
             yield Condition(Topic.CAPPED, "NoLargerNode", message)
-
-    @staticmethod
-    def _upper(rooms: Iterable[Room], resource: str, one: Range, fixed: Mapping[str, int], wanted: int) -> int:
-        """Only what no eligible node could hold is out of bounds on that account."""
-        most: int = max(getattr(room, resource) for room in rooms)
-        return one.target + most - fixed[resource] - wanted
 
     def _remarks(self, vpa: Vpa, ward: Ward, sizing: Sizing) -> Iterator[Condition]:
         records = self._records[vpa.key]

@@ -13,7 +13,7 @@ from reconciler.core.layout import Layout
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import find_workload
 from reconciler.core.situation import Situation
-from reconciler.core.vertical.admission import reshaped
+from reconciler.core.vertical.admission import charge, reshaped
 from reconciler.core.vertical.moves import Move
 from reconciler.core.vertical.replacements import Replacements
 from reconciler.core.vertical.rulebook import Rulebook
@@ -25,7 +25,7 @@ from reconciler.model.vertical_sizing import SCALED
 RESIZE_PATIENCE_SECONDS = {"Infeasible": 0, "Error": 0, "Deferred": 300, "InProgress": 3600}
 ROOM_PATIENCE_SECONDS = 1200  # Then the demand is withdrawn for as long, so that it cannot keep a useless node.
 RESTART_SECONDS = 60  # A pod whose resize restarts a container counts as down for this long.
-MOST_EXAMINED, MOST_RESIZES, MOST_PLACED = 2000, 100, 30  # In one round, which runs on the planner's thread.
+MOST_EXAMINED, MOST_RESIZES, MOST_PLACED = 1000, 100, 30  # In one round, which runs on the planner's thread.
 
 
 @dataclass(slots=True)
@@ -82,7 +82,7 @@ class _Round:
         self._snapshot, self._now = situation.snapshot, situation.now
         self._quotas = Quotas(situation.snapshot)
         self._budgets_taken: dict[str, int] = {}
-        self._spare: dict[str, int] = {}  # By owner: how many more of its pods may be down.
+        self._spare: dict[str, tuple[int, int]] = {}  # By owner.
         self._placed = 0
         self.orders = Orders()
 
@@ -100,7 +100,7 @@ class _Round:
             return False
         if updater.replacements.is_evicted(pod) or (node and (node.removal or not node.ready)):
             return False
-        move = Move(pod, move.vpa, move.step)
+        move = Move(pod, move.vpa, move.step)  # It may have turned Ready, or unready.
         if self._can_resize(move):
             return self._resize(move)
         if pod.sizing.resize == "InProgress" and not self._is_overdue(pod):
@@ -122,6 +122,11 @@ class _Round:
     def _resize(self, move: Move) -> bool:
         if len(self.orders.resizes) >= MOST_RESIZES:
             return True
+        left, before = self._quotas.left(move.pod.shape.namespace), charge(move.pod.sizing)
+        if any(
+            after - before[name] > max(left[name], 0) for name, after in charge(move.step.after).items() if name in left
+        ):
+            return self._hold(move, "ResourceQuota", "A ResourceQuota would refuse the new size")
         if move.step.restarts:  # The API server would let this past a disruption budget.
             if not self._may_disrupt(move):
                 return False
@@ -139,7 +144,7 @@ class _Round:
             return False
         shape = reshaped(pod.shape, after)
         if not self._quotas.take(shape, {resource: after.limit(resource) for resource in SCALED}, 1):
-            return self._hold(move, "ResourceQuota", "A ResourceQuota would refuse a replacement pod")
+            return self._hold(move, "ResourceQuota", "A ResourceQuota would refuse the new size")
         self._placed += 1
         has_room = self._book(pod, shape)
         due = not pod.sizing.resize or self._is_overdue(pod)
@@ -185,26 +190,31 @@ class _Round:
             return self._hold(move, "TooFewReplicas", f"It has {live} of the {move.vpa.min_replicas} in minReplicas")
         if pod.owner.uid not in self._spare:
             self._spare[pod.owner.uid] = self._tolerance(pod)
-        if pod.started and self._spare[pod.owner.uid] <= 0:
+        ready, unready = self._spare[pod.owner.uid]
+        if pod.started and (ready if pod.ready else unready) <= 0:
             return False
         if spent_budget(self._situation, pod, self._budgets_taken):
             return self._hold(move, "DisruptionBudget", "A PodDisruptionBudget allows no disruption now")
-        self._spare[pod.owner.uid] -= pod.started
+        self._spare[pod.owner.uid] = ready - pod.ready, unready - pod.started
         return True
 
-    def _tolerance(self, pod: Pod) -> int:
-        """Half of the replicas may be down, or one if there is only one."""
+    def _tolerance(self, pod: Pod) -> tuple[int, int]:
+        """How many more Ready pods may go, and how many others. Half may be down, or one if there is only one.
+
+        The others are measured against the running pods, or pods that starve would stand in the way of their cure.
+        """
         assert pod.owner
         updater, siblings = self._updater, self._siblings(pod)
         workload = find_workload(self._snapshot, pod.owner.kind, f"{pod.shape.namespace}/{pod.owner.name}")
         replicas = workload.wanted if workload else len(siblings)
-        up = sum(
-            # A pod that keeps running out of memory is never Ready, and must not stand in the way of its own cure.
-            (one.ready or (one.started and bool(one.sizing.oom_kills)))
-            and not (one.shape.terminating or updater.replacements.is_evicted(one) or one.uid in updater.restarted_at)
+        running = [
+            one.ready
             for one in siblings
-        )
-        return min(up - replicas, 0) + max(replicas // 2, 1)
+            if one.started
+            and not (one.shape.terminating or updater.replacements.is_evicted(one) or one.uid in updater.restarted_at)
+        ]
+        allowed = max(replicas // 2, 1)
+        return allowed - max(replicas - sum(running), 0), allowed - max(replicas - len(running), 0)
 
     def _siblings(self, pod: Pod) -> Collection[Pod]:
         return self._snapshot.pods_owned_by(pod.owner.uid) if pod.owner else ()
