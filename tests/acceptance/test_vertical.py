@@ -362,9 +362,12 @@ def test_both_stand_aside_while_upstreams_admission_controller_holds_its_lease(s
     stage.until(lambda: stage.try_pod("aside")[0]["requests"] == SMALL, "the webhook to stand aside")
 
 
+def test_the_autoscalers_roles_were_enough_for_all_of_that(stage):
+    logs = stage.webhook.log() + stage.reconciler.log()
+    assert not [words for words in ("forbidden", "webhook cannot", "Vertical scaling cannot") if words in logs]
+
+
 def test_with_the_webhook_down_pods_are_still_created(stage):
-    assert "WARNING" not in stage.webhook.log()
-    assert not stage.reconciler.lines_with("Vertical scaling cannot")
     stage.webhook.kill()
     stage.api.patch("/apis/apps/v1/namespaces/recreate/deployments/web/scale", {"spec": {"replicas": 3}})
     stage.until(lambda: len(stage.pods("recreate")) == 3, "a third pod")
