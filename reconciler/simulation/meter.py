@@ -110,6 +110,9 @@ class Meter:
 
     def _note(self, before: Pod | None, after: Pod | None) -> None:
         if before and after and before.node_name == after.node_name:
+            if before.shape.requests != after.shape.requests:  # Resized in place.
+                self._count(before, -1)
+                self._count(after, 1)
             return
         if before:
             self._count(before, -1)

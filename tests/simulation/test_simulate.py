@@ -52,6 +52,11 @@ def test_an_example_ends_with_every_pod_placed_and_none_lost_by_the_reconciler(e
     assert set(summary["lost_pods"]) <= {"reclaimed"}
 
 
+def test_a_pod_that_is_resized_in_place_counts_at_its_new_size():
+    summary = report(EXAMPLES / "vertical.yaml")["summary"]
+    assert summary["wasted_usd"] < summary["cost_usd"] / 2
+
+
 def test_a_seed_decides_the_whole_run():
     first, again, other = (report(EXAMPLES / "first.yaml", "--seed", seed) for seed in (1, 1, 2))
     assert first == again != other
