@@ -15,6 +15,7 @@ from reconciler.control.observer import Observer, Outcome, Pass
 from reconciler.control.polling import Poller
 from reconciler.control.ports import Cloud, Cluster, PortError
 from reconciler.control.publishing import Publisher
+from reconciler.control.renewals import Renewer
 from reconciler.control.resizing import Resizer
 from reconciler.control.retirement import RetirementReporter
 from reconciler.core.drain import READ_LAG_SECONDS
@@ -60,6 +61,7 @@ class Loop:
         )
         self._publisher = Publisher(cluster, self._lanes, settings)
         self._reporter = RetirementReporter(cloud, self._lanes)
+        self._renewer = Renewer(cluster, self._lanes, is_leader)
         self._memory: Memory | None = None  # Only a leader has one.
         self._leading_since: float | None = None
         self._recalled: str | None = None
@@ -68,6 +70,8 @@ class Loop:
 
     def tell(self, news: News | Outcome) -> None:
         """From any thread."""
+        if isinstance(news, Changed) and news.kind is Pod:
+            self._renewer.notice(news.updated)
         self._inbox.append(news)
         self.wake()
 
@@ -138,14 +142,22 @@ class Loop:
                 self._apply(news)
 
     def _apply(self, news: News) -> None:
+        urgent = not isinstance(news, Changed) or news.kind is not Pod or any(map(self._is_new_demand, news.updated))
         if not self._state.apply(news):
             return
         if news.kind is HorizontalAutoscaler:
             self._plan_soon(STATUS_SECONDS)
-        elif not isinstance(news, Changed) or news.kind is not Pod or any(map(_is_pending, news.updated)):
+        elif urgent:
             self._plan_soon(0)
         elif self._state.pending or (self._memory and (self._memory.drains or self._memory.bookings.by_node)):
             self._plan_soon(UNHURRIED_SECONDS)
+
+    def _is_new_demand(self, pod: object) -> bool:
+        """A nomination, which comes and goes many times a second while nodes start, is no news."""
+        if not isinstance(pod, Pod) or pod.node_name or pod.shape.daemon:
+            return False
+        known = self._state.pending.get(pod.key)
+        return known is None or (known.handling, known.shape) != (pod.handling, pod.shape)
 
     def _plan_soon(self, delay_seconds: float) -> None:
         self._plan_at = min(self._plan_at, self._clock() + delay_seconds)
@@ -163,12 +175,9 @@ class Loop:
     def _carry_out(self, run: Pass, memory: Memory) -> None:
         """Every write starts here, so that a dry run can leave them all out."""
         self._plan_at = min(self._plan_at, self._actor.start(run.plan.actions, self._state))
+        self._renewer.seats = memory.seats
         for name in self._resizer.owed():
             if not self._lanes.is_busy((Group, name)):
                 self._lanes.add((Group, name), partial(self._resizer.unprotect, name))
         self._publisher.offer(run, memory)
         self._reporter.offer(run)
-
-
-def _is_pending(value: object) -> bool:
-    return isinstance(value, Pod) and not value.node_name

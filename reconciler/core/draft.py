@@ -39,6 +39,7 @@ class Draft:
         self.held_back: set[int] = set()  # Arrivals that only the packer may fill.
         self.hoped_for: set[Shape] = set()  # Booked on Ready nodes that cannot take them yet.
         self._promised: dict[int, Cargo] = {}
+        self._seated: dict[int, Counter[Shape]] = defaultdict(Counter)
         for pod in demand.displaced:
             self.layout.place(pod.shape, self.layout.rows[pod.node_name], -1)
         for pod in demand.preempting:
@@ -56,18 +57,27 @@ class Draft:
         return np.flatnonzero(accepts)
 
     def settle(self) -> None:
-        """Book what fits without buying: first where it was promised, then anywhere."""
+        """Book what fits without buying: first in its seat, then where it was promised, then anywhere."""
+        self._keep(self._seated, totals=False)
+        self._keep(self._promised, totals=True)
+        self.fill_all(self.open_rows())
+        if self.left:
+            self._count_on_settling_nodes()
+
+    def reloadable(self) -> set[int]:
+        """Arrivals to which no pod is steered yet."""
+        return self.arrivals.keys() - self._seated.keys()
+
+    def _keep(self, cargoes: Mapping[int, Cargo], *, totals: bool) -> None:
+        """`totals` says that a cargo includes the pods that are already there."""
         promised: dict[Shape, dict[int, int]] = defaultdict(dict)
-        for row, cargo in self._promised.items():
+        for row, cargo in cargoes.items():
             if row not in self.held_back:
                 for shape, total in cargo.items():
                     promised[shape][row] = total
         for shape in [shape for shape in self.left if shape in promised]:
-            rows, totals = (np.array(list(part)) for part in (promised[shape], promised[shape].values()))
-            self.fill(shape, rows, totals - self.layout.alike(shape)[rows])
-        self.fill_all(self.open_rows())
-        if self.left:
-            self._count_on_settling_nodes()
+            rows, counts = (np.array(list(part)) for part in (promised[shape], promised[shape].values()))
+            self.fill(shape, rows, counts - self.layout.alike(shape)[rows] if totals else counts)
 
     def _count_on_settling_nodes(self) -> None:
         """A label or a device that comes a little after Ready must not buy a second node."""
@@ -95,9 +105,11 @@ class Draft:
             self.note(shape, row, count)
 
     def note(self, shape: Shape, row: int, count: int) -> None:
-        """Record pods that were just placed on the layout."""
+        """Record pods that were just placed on the layout, or with a negative count taken off it."""
         self.cargo[row][shape] += count
-        self.left[shape] -= count
+        self.left[shape] = self.left.get(shape, 0) - count
+        if not self.cargo[row][shape]:
+            del self.cargo[row][shape]
         if not self.left[shape]:
             del self.left[shape]
 
@@ -117,13 +129,7 @@ class Draft:
 
     def _add_arrivals(self, demand: Demand) -> None:
         bookings, layout = self.situation.memory.bookings, self.layout
-        nominated: dict[str, Counter[Shape]] = defaultdict(Counter)
-        for pods in demand.pending.values():
-            for pod in pods:
-                if pod.nominated_node:
-                    nominated[pod.nominated_node][pod.shape] += 1
-        # Nominations outlive the process, so they stand in for bookings after a restart.
-        by_node = {**nominated, **bookings.by_node}
+        by_node = dict(bookings.by_node)
         arrivals = [arrival for roster in self.situation.fleet for arrival in self._arrivals_of(roster, by_node)]
         first = len(layout.nodes)
         nodes = [node or offer.node(f"@{row}") for row, (offer, node, _) in enumerate(arrivals, first)]
@@ -137,6 +143,11 @@ class Draft:
                 if not (pod.owner and pod.owner.kind == "DaemonSet"):
                     layout.place(pod.shape, row)
         self._promised |= {layout.rows[name]: cargo for name, cargo in by_node.items() if name in layout.rows}
+        for pods in demand.pending.values():
+            for pod in pods:
+                # Nominations outlive the process, so they stand in for seats after a restart.
+                if (name := self.situation.memory.seats.get(pod.uid, pod.nominated_node)) in layout.rows:
+                    self._seated[layout.rows[name]][pod.shape] += 1
 
     def _arrivals_of(self, roster: Roster, by_node: dict[str, Cargo]) -> Iterable[tuple[Offer, Node | None, Cargo]]:
         bookings, group = self.situation.memory.bookings, roster.group

@@ -62,6 +62,7 @@ class Progress(Struct, frozen=True, kw_only=True):
 class Memory(Struct, kw_only=True):
     lasting: Lasting = field(default_factory=Lasting)
     bookings: Bookings = Bookings()
+    seats: Mapping[str, str] = {}  # The node that each pod is steered to, by its uid.
     tracks: Mapping[str, Track] = {}  # By HorizontalPodAutoscaler.
     launched_at: Mapping[str, float] = {}  # By instance that is booting.
 

@@ -11,6 +11,7 @@ from reconciler.core.limits import Limits
 from reconciler.core.memory import Bookings
 from reconciler.core.offers import Offer, offers_of
 from reconciler.core.purchase import Purchase, preference
+from reconciler.core.reseating import Reseating
 from reconciler.core.situation import Situation
 from reconciler.core.withholding import withhold
 from reconciler.model.groups import Group
@@ -94,14 +95,17 @@ def _cheapest(
     """Buy for what does not fit. If nodes are on their way, see whether loading them afresh needs less."""
     draft = Draft(situation, demand, wanted)
     draft.settle()
+    if draft.left and situation.memory.seats:
+        Reseating(draft).run()
     if not draft.left:
         return draft, None
+    reloadable = draft.reloadable()
     purchase = Purchase(draft, offers, Limits(situation))
     purchase.run()
-    if not (draft.bought and draft.arrivals and packs_at_once(situation.settings.expanders)):
+    if not (draft.bought and reloadable and packs_at_once(situation.settings.expanders)):
         return draft, purchase
     afresh = Draft(situation, demand, wanted)
-    afresh.held_back = set(afresh.arrivals)
+    afresh.held_back = reloadable
     afresh.settle()
     reloading = Purchase(afresh, offers, Limits(situation))
     reloading.run()

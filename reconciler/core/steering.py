@@ -16,29 +16,40 @@ NEW_SECONDS = 300
 
 
 def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate]:
+    """A pod keeps its seat from pass to pass, since a nomination takes a while to show and is often cleared."""
+    memory, known = situation.memory, situation.memory.seats
     if not situation.settings.steer or not demand.pending:
+        memory.seats = {}
         return []
-    starting = {node.name for roster in situation.fleet for node in roster.starting}
-    failed = {node.name for roster in situation.fleet for node in (*roster.unready, *roster.removing, *roster.departed)}
-    nodes = situation.snapshot.all(Node)
-    seats: dict[Shape, Counter[str]] = defaultdict(Counter)
+    seats = memory.seats = _seats(situation, demand, growth)
+    serving = {node.name for node in situation.fleet.foreign}
+    serving.update(node.name for roster in situation.fleet for node in roster.ready)
+    return [
+        Nominate(pod=pod, node_name=seats.get(pod.uid, ""))
+        for pods in demand.pending.values()
+        for pod in pods
+        if seats.get(pod.uid, "") != pod.nominated_node
+        # On a node that is serving, a nomination may be the scheduler's own.
+        if pod.nominated_node not in serving or pod.nominated_node == known.get(pod.uid)
+    ]
+
+
+def _seats(situation: Situation, demand: Demand, growth: Growth) -> dict[str, str]:
+    nodes, known = situation.snapshot.all(Node), situation.memory.seats
+    free: dict[Shape, Counter[str]] = defaultdict(Counter)
     for name, cargo in growth.cargo.items():
-        for shape, count in cargo.items():
-            seats[shape][name] = count
-    nominations = []
-    for shape, pods in demand.pending.items():
-        free, unseated = seats[shape], []
-        for pod in pods:
-            if free[pod.nominated_node] > 0:
-                free[pod.nominated_node] -= 1
+        if situation.now - nodes[name].created_at < NEW_SECONDS:  # The scheduler fills older room by itself.
+            for shape, count in cargo.items():
+                free[shape][name] = count
+    seats = {}
+    for shape in [shape for shape in demand.pending if shape in free]:
+        unseated = []
+        for pod in demand.pending[shape]:
+            if free[shape][name := known.get(pod.uid, pod.nominated_node)] > 0:
+                free[shape][name] -= 1
+                seats[pod.uid] = name
             else:
                 unseated.append(pod)
-        # Left to itself, the scheduler fills the room that has long been there.
-        targets = (name for name in free.elements() if situation.now - nodes[name].created_at < NEW_SECONDS)
-        for pod in sorted(unseated, key=lambda pod: not pod.unschedulable):
-            held = pod.nominated_node
-            if held in nodes and held not in starting and held not in failed:
-                continue  # The scheduler's own, or ours and about to bind.
-            if (target := next(targets, "")) != held:
-                nominations.append(Nominate(pod=pod, node_name=target))
-    return nominations
+        unseated.sort(key=lambda pod: not pod.unschedulable)
+        seats.update(zip((pod.uid for pod in unseated), free[shape].elements(), strict=False))
+    return seats
