@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from reconciler.core.demand import Demand
 from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation
-from reconciler.model.nodes import Node
 from reconciler.model.plan import Nominate
 from reconciler.model.pods import Shape
+from reconciler.model.selectors import Selector
 
-NEW_SECONDS = 300
+NEW_SECONDS = 60  # After this long Ready, a node is left to the scheduler, which may know better.
 
 
 def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate]:
@@ -35,12 +35,18 @@ def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate
 
 
 def _seats(situation: Situation, demand: Demand, growth: Growth) -> dict[str, str]:
-    nodes, known = situation.snapshot.all(Node), situation.memory.seats
+    known = situation.memory.seats
+    new = {node.name for roster in situation.fleet for node in roster.starting}
+    ready_after = situation.now - NEW_SECONDS
+    new.update(node.name for roster in situation.fleet for node in roster.ready if node.ready_changed_at > ready_after)
     free: dict[Shape, Counter[str]] = defaultdict(Counter)
-    for name, cargo in growth.cargo.items():
-        if situation.now - nodes[name].created_at < NEW_SECONDS:  # The scheduler fills older room by itself.
-            for shape, count in cargo.items():
-                free[shape][name] = count
+    spread: Counter[tuple[str, str, Selector]] = Counter()
+    for name in sorted(new & growth.cargo.keys()):
+        for shape, count in growth.cargo[name].items():
+            # The scheduler counts a node's nominees against each other's skew, so more would keep them all out.
+            skews = {(name, shape.namespace, each.selector): each.max_skew for each in shape.spreads}
+            free[shape][name] = max(min([count, *(skew - spread[key] for key, skew in skews.items())]), 0)
+            spread.update(dict.fromkeys(skews, free[shape][name]))
     seats = {}
     for shape in [shape for shape in demand.pending if shape in free]:
         unseated = []
@@ -48,8 +54,7 @@ def _seats(situation: Situation, demand: Demand, growth: Growth) -> dict[str, st
             if free[shape][name := known.get(pod.uid, pod.nominated_node)] > 0:
                 free[shape][name] -= 1
                 seats[pod.uid] = name
-            else:
-                unseated.append(pod)
-        unseated.sort(key=lambda pod: not pod.unschedulable)
-        seats.update(zip((pod.uid for pod in unseated), free[shape].elements(), strict=False))
+            elif pod.unschedulable:  # Any other may be binding to a node of the scheduler's choice.
+                unseated.append(pod.uid)
+        seats.update(zip(unseated, free[shape].elements(), strict=False))
     return seats

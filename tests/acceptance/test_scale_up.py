@@ -88,6 +88,19 @@ def test_pods_are_steered_to_the_nodes_that_were_bought_for_them(world):
     world.settles_at({"web-a": 2})
 
 
+def test_steering_does_not_lock_spread_replicas_out_of_their_nodes(world):
+    """The scheduler counts the pods nominated for a node against each other's skew."""
+    world.pool("web", "m6i.xlarge", ZONES)
+    world.strand("web", 9, 1200, topologySpreadConstraints=spread("web", ZONE, minDomains=3))
+    world.kubelets.registers_at_share = 0
+    world.start_autoscaler(boot_seconds=600)
+
+    world.until(lambda: sum(bool(pod.nominated_node) for pod in world.kubelets.pods.values()) >= 3, "nominations")
+    world.kubelets.boot_seconds = 0
+
+    world.settles_at({"web-a": 1, "web-b": 1, "web-c": 1})
+
+
 def test_a_tainted_pool_grows_only_for_pods_that_tolerate_it(world):
     world.pool("gpu", "g5.xlarge", taints=[{"key": "gpu", "value": "true", "effect": "NoSchedule"}])
     world.pool("web", "m6i.2xlarge")
