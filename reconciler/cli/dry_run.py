@@ -28,8 +28,13 @@ log = logging.getLogger(__name__)
 
 
 class DryLoop(Loop):
+    """Every write of the loop starts in one of these two."""
+
+    def _report_initializing(self, now: float) -> None:
+        pass
+
     def _carry_out(self, run: Pass, memory: Memory) -> None:
-        """Every write of the loop starts here."""
+        pass
 
 
 class DryRun(Service):

@@ -104,10 +104,10 @@ class Service:
         return not self._stopping.is_set() and self._holds_lease()
 
     def complaint(self) -> str:
-        still_seconds = time.time() - max(self._started_at, self._loop.stepped_at if self._loop else 0)
+        still_seconds = time.time() - max(self._started_at, self._loop.working_at if self._loop else 0)
         if still_seconds <= self._options.max_inactivity_seconds:
             return ""
-        return f"The loop has not finished a step for {format_duration(round(still_seconds))}"
+        return f"The loop has been stuck, or unable to plan, for {format_duration(round(still_seconds))}"
 
     def _follow_cluster(self, relay: Relay) -> "Api":
         from reconciler.kube.api import connect

@@ -66,7 +66,8 @@ class Loop:
         self._leading_since: float | None = None
         self._recalled: str | None = None
         self._plan_at = 0.0
-        self.stepped_at = 0.0
+        self._has_planned = False  # In this term as leader.
+        self.working_at = 0.0  # When it last finished a step as a standby, or as a leader that can plan.
 
     def tell(self, news: News | Outcome) -> None:
         """From any thread."""
@@ -94,8 +95,12 @@ class Loop:
         if memory and self._clock() >= self._plan_at:
             self._plan(memory)
             poll_at = min(poll_at, self._poller.poll())
-        self.stepped_at = self._clock()
-        return self.stepped_at if self._inbox else min(poll_at, self._plan_at if memory else inf)
+        now = self._clock()
+        if memory or self._leading_since is None:
+            self.working_at = now
+        elif not self._has_planned and now >= self._leading_since + self._settings.scan_interval_seconds:
+            self._report_initializing(now)
+        return now if self._inbox else min(poll_at, self._plan_at if memory else inf)
 
     def hand_over(self) -> None:
         """Call this once every job has ended, and while the Lease is still held."""
@@ -105,7 +110,7 @@ class Loop:
         if not self._is_leader():
             self._memory = self._leading_since = None
         elif self._leading_since is None:
-            self._leading_since, self._recalled = self._clock(), None
+            self._leading_since, self._recalled, self._has_planned = self._clock(), None, False
             self._poller.scan_now()
             self._lanes.add(Memory, self._recall)
         if self._memory is None and self._leading_since is not None and self._recalled is not None:
@@ -167,13 +172,17 @@ class Loop:
         decided, self._memory = plan(self._state, memory, self._settings, now)
         took_seconds, lasting = self._clock() - now, self._memory.lasting
         run = Pass(snapshot=self._state, plan=decided, now=now, took_seconds=took_seconds, lasting=lasting)
-        self._plan_at = decided.wake_at
+        self._plan_at, self._has_planned = decided.wake_at, True
         self._carry_out(run, self._memory)
         for observer in self._observers:
             observer.planned(run)
 
+    def _report_initializing(self, now: float) -> None:
+        if self._recalled is not None:
+            self._publisher.offer_initializing(self._recalled, now)
+
     def _carry_out(self, run: Pass, memory: Memory) -> None:
-        """Every write starts here, so that a dry run can leave them all out."""
+        """Every other write starts here, so that a dry run can leave them all out."""
         self._plan_at = min(self._plan_at, self._actor.start(run.plan.actions, self._state))
         self._renewer.seats = memory.seats
         for name in self._resizer.owed():

@@ -20,7 +20,7 @@ class Publisher:
     def __init__(self, cluster: Cluster, lanes: Lanes, settings: Settings) -> None:
         self._cluster, self._lanes, self._settings = cluster, lanes, settings
         self._writer = StatusWriter(settings.status_format)
-        self._published_at = self._due_at = 0.0
+        self._published_at = self._due_at = self._initializing_at = 0.0
         self._complaint = ""
         self._status: str | None = None
         self._latest: tuple[Memory, float] | None = None
@@ -35,6 +35,13 @@ class Publisher:
         status = self._status = self._writer.render(run) if self._settings.write_status else None
         saved = handover.save(memory, run.now)
         self._lanes.add(Publisher, lambda: self._publish(status, saved))
+
+    def offer_initializing(self, recalled: str, now: float) -> None:
+        """For a leader that cannot plan yet. The last leader's memory is written back as it was."""
+        if self._settings.write_status and now >= self._initializing_at and not self._lanes.is_busy(Publisher):
+            self._initializing_at = now + self._settings.scan_interval_seconds
+            status = self._writer.render_initializing(now)
+            self._lanes.add(Publisher, lambda: self._publish(status, recalled))
 
     def hand_over(self, ledger: Ledger, now: float) -> None:
         """A leader's last word. After a crash there is none, but the wait for the Lease lets reads catch up."""

@@ -42,6 +42,11 @@ class StatusWriter:
         self._conditions = {name: section.conditions for name, section in sections.items()}
         return self._write(list(sections.values()), turnovers(run), run.now)
 
+    def render_initializing(self, now: float) -> str:
+        if self._write is _as_yaml:
+            return msgspec.yaml.encode({"time": _go_time(now), "autoscalerStatus": "Initializing"}).decode()
+        return f"Cluster-autoscaler status at {_go_time(now)}:\nInitializing\n"
+
     def _section(self, group: Group | None, standing: Standing, now: float) -> Section:
         statuses = (
             "Healthy" if standing.healthy else "Unhealthy",

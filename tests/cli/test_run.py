@@ -38,7 +38,7 @@ def test_a_start_is_healthy_until_it_has_taken_too_long(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1060)
     assert service.complaint() == ""
     monkeypatch.setattr(time, "time", lambda: 1061)
-    assert service.complaint() == "The loop has not finished a step for 1m1s"
+    assert service.complaint() == "The loop has been stuck, or unable to plan, for 1m1s"
 
 
 def test_a_missing_kubeconfig_gets_one_line(tmp_path):
@@ -73,3 +73,16 @@ def test_a_leader_reports_a_launch_everywhere_and_hands_back_its_lease_on_sigter
         lines = [json.loads(line) for line in autoscaler.log().splitlines()]
         assert [line["group"] for line in lines if line.get("decision") == "launch"] == ["web-a"]
         assert len(autoscaler.lines_with("--logtostderr")) == 1
+
+
+@pytest.mark.real
+def test_a_leader_that_cannot_read_the_groups_says_so_and_fails_its_health_check(tmp_path):
+    with World(tmp_path) as world:
+        world.pool("web", "m6i.large")
+        world.cloud.denied.add("DescribeAutoScalingGroups")
+        autoscaler = world.start_autoscaler("--scan-interval=1s", "--max-inactivity=2s")
+        world.until(lambda: "Initializing" in world.status() and not autoscaler.healthy(), "it to admit it")
+
+        world.cloud.denied.clear()
+
+        world.until(lambda: "web-a" in world.status() and autoscaler.healthy(), "it to recover")
