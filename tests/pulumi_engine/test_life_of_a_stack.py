@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.real, pytest.mark.xdist_group("pulumi")]
 
 EXAMPLE = (CHECKOUT / "Pulumi.example.yaml").read_text()
 # The cheapest place for a small pod of the web tier, until it is deleted.
-OLD_POOL = "    old: {instanceTypes: [m6i.large], zones: [a], maxSize: 1, labels: {tier: web}, drainPatience: 3s}\n"
+OLD_POOL = "    old: {instanceTypes: [m6i.large], zones: [a], maxSize: 1, labels: {tier: web}, drainPatience: 12s}\n"
 OLD_GROUP = "demo.old-us-east-1a-m6i.large"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 SYSTEM_SIZES = {"demo.system-us-east-1a-m6i.large": 1, "demo.system-us-east-1b-m6i.large": 1}
@@ -256,15 +256,23 @@ def test_an_edit_changes_only_what_it_names_and_keeps_the_reconcilers_sizes(proj
     assert all("us-east-1a" in name for name in changes["delete"])
 
 
-def test_destroy_waits_for_other_stacks_pools_and_then_leaves_nothing(project, stack, shared_control_plane):
+@pytest.fixture(scope="module")
+def pool_stack(project, stack):
     kms = project.aws.client("kms")
     kms.create_alias(AliasName="alias/disks", TargetKeyId=kms.create_key()["KeyMetadata"]["KeyId"])
     pool_stack = project.stack("gpu", POOL_STACK)
     pool_stack.up()
+    return pool_stack
+
+
+def test_a_group_that_is_replaced_loses_its_guard_first(pool_stack):
     (urn,) = (each for each in pool_stack.resources() if each.endswith("Group::demo-gpu-us-east-1b-g5.xlarge"))
     steps = json.loads(pool_stack.run("preview", "--json", "--show-replacement-steps", "--replace", urn))["steps"]
     deleted = [step["urn"].split("::")[2].rpartition(":")[2] for step in steps if step["op"] == "delete-replaced"]
     assert deleted == ["GroupGuard", "LifecycleHook", "Group"]
+
+
+def test_destroy_waits_for_other_stacks_pools_and_then_leaves_nothing(project, stack, pool_stack, shared_control_plane):
     labels, _ = labels_and_taints(launch_data(project, "demo.gpu-us-east-1b-g5.xlarge")["UserData"])
     assert (labels["trusted"], labels["generation"]) == ("true", "3")
     assert shared_control_plane.get(f"{APPS}/kube-system/daemonsets/nvidia-device-plugin-gpu")

@@ -10,6 +10,7 @@ import re
 import sys
 import threading
 import uuid
+from contextlib import nullcontext
 from urllib.parse import unquote
 
 from moto.autoscaling import models as autoscaling
@@ -111,7 +112,8 @@ class Aws:
 
     @Request.application
     def __call__(self, request):
-        with self._lock:
+        is_long_poll = request.headers.get("X-Amz-Target") == "AmazonSQS.ReceiveMessage"
+        with nullcontext() if is_long_poll else self._lock:
             request.environ["wsgi.input"] = io.BytesIO(request.get_data())
             self._note_call(request)
             return self._for_tests(request) or self._image(request) or self._eks(request) or self._from_moto(request)
