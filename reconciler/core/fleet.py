@@ -201,7 +201,9 @@ def _list_for(node: Node, roster: Roster, snapshot: Snapshot, settings: Settings
 
 
 def never_served(node: Node, snapshot: Snapshot) -> bool:
-    unchanged = not node.ready and node.ready_changed_at - node.created_at < FIRST_STATUS_SECONDS
+    if node.ready or (node.name, node.created_at) in snapshot.once_ready:
+        return False
+    unchanged = node.ready_changed_at - node.created_at < FIRST_STATUS_SECONDS
     return unchanged and not any(pod.started and not pod.shape.daemon for pod in snapshot.pods_on(node.name))
 
 

@@ -38,21 +38,22 @@ def offers_of(situation: Situation, group: Group) -> list[Offer]:
 
 
 def once_started(situation: Situation, group: Group, node: Node) -> Offer:
-    """What a node that is still starting will be."""
+    """What a node that is still starting will be. A taint that its template lacks is taken to be an agent's."""
     template = template_of(situation, group)
     template = replace(
         template,
         labels={**_rezoned(template, template.labels.get(ZONE), node.labels.get(ZONE)), **node.labels},
-        taints=lasting_taints(node.taints, situation.settings),
+        taints=tuple(taint for taint in node.taints if taint in template.taints),
         allocatable={**template.allocatable, **{name: n for name, n in node.allocatable.items() if n}},
     )
     return _offer(situation, group, template.labels.get(ZONE, ""), template)
 
 
 def once_settled(situation: Situation, group: Group, node: Node) -> Node:
-    """What a node that has just turned Ready may yet become."""
-    template, lasting = once_started(situation, group, node).template, template_of(situation, group).taints
-    taints = tuple(taint for taint in node.taints if taint in lasting)
+    """What a node that has just turned Ready may yet become. Unless pods were waiting for it, its taints are meant."""
+    template, awaited = once_started(situation, group, node).template, node.name in situation.memory.bookings.by_node
+    unexplained = lasting_taints(node.taints, situation.settings) if awaited else ()
+    taints = tuple(taint for taint in node.taints if taint in template.taints or taint not in unexplained)
     return replace(node, labels=template.labels, allocatable=template.allocatable, taints=taints)
 
 

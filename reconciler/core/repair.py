@@ -27,7 +27,7 @@ def dead(situation: Situation, paused: Kept | None, kept: dict[str, Kept]) -> li
     terminations = []
     for roster in situation.fleet:
         # A node may die in the middle of a drain that waits for one of its pods.
-        for node in (*roster.unready, *roster.removing):
+        for node in (*roster.unready, *roster.removing, *_unwanted_starters(situation, roster)):
             if node.ready or (node.removal and node.removal.phase is Phase.TERMINATING):
                 continue
             if hold := _why_not_yet(situation, roster, node, paused):
@@ -72,14 +72,26 @@ def _duds(situation: Situation, roster: Roster) -> Iterator[tuple[str, Node | No
             yield node.instance_id, node
 
 
+def _unwanted_starters(situation: Situation, roster: Roster) -> Iterator[Node]:
+    """An unready time below the provision time also ends a node that has yet to be Ready, unless it is waited for."""
+    group = roster.group
+    if group.policy.declared or roster.off_limits or roster.staying <= group.min_size:
+        return  # Its pool's minimum, its headroom or a rollout would buy it again.
+    for node in roster.starting:
+        if node.name not in situation.memory.bookings.by_node and situation.now >= _dead_at(situation, group, node):
+            yield node
+
+
+def _dead_at(situation: Situation, group: Group, node: Node) -> float:
+    unready_seconds = overridden(situation.settings.unready_seconds, group.policy.unready_seconds)
+    return (node.ready_changed_at or node.created_at) + unready_seconds
+
+
 def _why_not_yet(situation: Situation, roster: Roster, node: Node, paused: Kept | None) -> Kept | None:
     settings, group = situation.settings, roster.group
     if node.protected:
         return Kept(Hold.PROTECTED, "it is not Ready, but is annotated to stay")
     if (why := _why_left_alone(group)) or not (settings.scale_down and settings.remove_unready):
         return Kept(Hold.DISABLED, why or "it is not Ready, but removing such nodes is off")
-    until = max(
-        (node.ready_changed_at or node.created_at) + overridden(settings.unready_seconds, group.policy.unready_seconds),
-        situation.lasting.repaired_at + REPAIR_GAP_SECONDS,
-    )
+    until = max(_dead_at(situation, group, node), situation.lasting.repaired_at + REPAIR_GAP_SECONDS)
     return paused or (Kept(Hold.UNREADY, "it is not Ready, and may recover", until) if situation.now < until else None)

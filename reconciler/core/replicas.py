@@ -16,6 +16,7 @@ from reconciler.model.pods import Owner, Pod, Shape
 from reconciler.model.workloads import WORKLOADS, Deployment, ReplicaSet, StatefulSet, Workload
 
 STALL_SECONDS = 120  # A controller that makes no pod for this long is being stopped by something we cannot see.
+MOST_EXPECTED = 5000  # Of one workload. Its controller takes longer to make these than a node takes to boot.
 FRESH_SECONDS = 10  # An older sibling says nothing about what admission does today.
 REVISION_LABEL = "pod-template-hash"
 PER_POD_LABELS = (
@@ -78,7 +79,7 @@ def more_replicas(situation: Situation, workload: Workload, count: int, quotas: 
         return Counter()
     # Where admission changed the requests, it may have changed the limits too.
     limits = workload.limits if shape.requests == workload.template.requests else {}
-    count = quotas.take(shape, limits, count, new_claims=bool(own_claims))
+    count = quotas.take(shape, limits, min(count, MOST_EXPECTED), new_claims=bool(own_claims))
     if isinstance(workload, StatefulSet) and workload.claim_names:
         return Counter(_with_kept_claims(snapshot, workload, shape, count))
     return +Counter({shape: count})

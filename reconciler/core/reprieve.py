@@ -24,7 +24,7 @@ def reprieves(situation: Situation, growth: Growth) -> list[Mark]:
         if node.removal and TERMS[node.removal.cause].voluntary and node.removal.phase is not Phase.TERMINATING
         if node.ready
     ]
-    if not shapes or not going:
+    if not shapes or not (going := going + _left_tainted(situation)):
         return []
     layout = Layout(situation.snapshot)
     for node in going:
@@ -37,9 +37,15 @@ def reprieves(situation: Situation, growth: Growth) -> list[Mark]:
     rows = np.array([layout.rows[node.name] for node in going])
     booked = {row for shape in in_order(shapes) for row in layout.fill(shape, shapes[shape], rows)}
     needed = [node for node in going if layout.rows[node.name] in booked]
-    if needed:
+    if any(node.removal for node in needed):
         situation.lasting.drain_failed_at = situation.now
     return [Mark(node=node, removal=None, why="pending pods need it") for node in needed]
+
+
+def _left_tainted(situation: Situation) -> list[Node]:
+    """By an earlier autoscaler."""
+    nodes = (node for roster in situation.fleet for node in roster.ready if node.taints and not node.cordoned)
+    return [node for node in nodes if any(taint.key == REMOVAL_TAINT for taint in node.taints)]
 
 
 def _released(node: Node) -> Node:

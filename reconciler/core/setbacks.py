@@ -23,8 +23,10 @@ def track_launches(situation: Situation) -> list[Setback]:
         if name in situation.fleet.rosters and now < max(backoff.until, _forgotten_at(situation, name, backoff))
     } | {setback.group: setback.backoff for setback in setbacks}
     for name, since in lasting.unfilled_since.items():
-        if backoff := lasting.backoffs.get(name):
-            situation.fleet.rosters[name].stuck = now < backoff.until or backoff.failed_at >= since
+        backoff = lasting.backoffs.get(name)
+        failed = backoff is not None and (now < backoff.until or backoff.failed_at >= since)
+        # A request that cannot be withdrawn outlives the memory of its back-off.
+        situation.fleet.rosters[name].stuck = failed or now >= since + situation.settings.provision_seconds
     for roster in situation.fleet:
         roster.stuck |= bool(roster.group.policy.retiring and roster.unfilled)
     return setbacks

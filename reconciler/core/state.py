@@ -25,11 +25,13 @@ class Snapshot:
         self.table = NodeTable()
         self.pending: dict[str, Pod] = {}
         self.nodes_by_instance: dict[str, Node] = {}
+        self.once_ready: set[tuple[str, float]] = set()  # Nodes that were seen Ready: name and time of creation.
         self.outdated: set[type[Keyed]] = set()
         self.loaded: set[type[Keyed]] = set()
         self.unreadable: set[type[Keyed]] = set()
         self._owned: dict[tuple[type, str], dict[str, Any]] = {}
         self._values: dict[type[Keyed], dict[str, Any]] = defaultdict(dict)
+        self._claimants: dict[str, dict[str, Node]] = defaultdict(dict)  # By instance, then by name.
         self._group_names_by_instance: dict[str, str] = {}
         self._budgets: dict[str, SelectorIndex[str]] = defaultdict(SelectorIndex)
 
@@ -79,7 +81,9 @@ class ClusterState(Snapshot):
         changed = False
         for key in removed:
             if key in values:
-                self._unindex(values.pop(key))
+                self._unindex(gone := values.pop(key))
+                if isinstance(gone, Node):
+                    self.once_ready.discard((gone.name, gone.created_at))
                 changed = True
         for value in news.updated:
             old = values.get(value.key)
@@ -104,7 +108,11 @@ class ClusterState(Snapshot):
                 self.table.add_pod(value)
             case Node():
                 self.table.set_node(value.name, value)
-                self.nodes_by_instance[value.instance_id] = value
+                if value.ready:
+                    self.once_ready.add((value.name, value.created_at))
+                if value.instance_id:
+                    self._claimants[value.instance_id][value.name] = value
+                    self._choose_node(value.instance_id)
             case Group():
                 self._group_names_by_instance.update((instance.id, value.name) for instance in value.instances)
             case Budget():
@@ -122,13 +130,21 @@ class ClusterState(Snapshot):
                 self.table.remove_pod(value)
             case Node():
                 self.table.set_node(value.name, NO_NODE)
-                if self.nodes_by_instance.get(value.instance_id) is value:
-                    del self.nodes_by_instance[value.instance_id]
+                if value.instance_id:
+                    del self._claimants[value.instance_id][value.name]
+                    self._choose_node(value.instance_id)
             case Group():
                 for instance in value.instances:
                     self._group_names_by_instance.pop(instance.id, None)
             case Budget():
                 self._budgets[value.namespace].discard(value.key, value.selector)
+
+    def _choose_node(self, instance_id: str) -> None:
+        """An instance that registers again under another name leaves its old node behind, dead."""
+        if nodes := self._claimants[instance_id].values():
+            self.nodes_by_instance[instance_id] = max(nodes, key=lambda node: (node.ready, node.created_at, node.name))
+        else:
+            del self._claimants[instance_id], self.nodes_by_instance[instance_id]
 
 
 def _owner_uid(value: Keyed) -> str:

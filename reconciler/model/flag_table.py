@@ -69,6 +69,8 @@ FLAGS_BY_TOPIC = {
              help="The fewest and most cores in the cluster."),
         Flag("memory-total", "memory_total_gib", types.BOUNDS,
              help="The least and most memory in the cluster, in GiB."),
+        Flag("gpu-total", "gpu_totals", types.GPU_BOUNDS,
+             help="The fewest and most GPUs on nodes labelled `k8s.amazonaws.com/accelerator=TYPE`: `TYPE:MIN:MAX`."),
     ),
     "Scale-down": (
         Flag("scale-down-enabled", "scale_down", types.SWITCH,

@@ -57,6 +57,11 @@ def _bounds(text: str) -> tuple[int, int]:
     return least, most
 
 
+def _gpu_bounds(text: str) -> tuple[tuple[str, int, int]]:
+    gpu_type, _, bounds = text.partition(":")
+    return ((_name(gpu_type), *_bounds(bounds)),)
+
+
 def _address(text: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not colon or not 0 <= int(port) <= 65_535:
@@ -76,6 +81,10 @@ def _show_pair(pair: tuple[object, object]) -> str:
     return f"{pair[0]}:{pair[1]}"
 
 
+def _show_triples(triples: tuple[tuple[object, ...], ...]) -> str:
+    return " ".join(":".join(map(str, triple)) for triple in triples)
+
+
 _count = _within(int, 0, 2**63 - 1)
 
 SWITCH = FlagType("", "true or false", _switch, lambda value: str(value).lower())
@@ -93,6 +102,9 @@ PERIOD = FlagType(
     "DURATION", "a duration above zero, such as 90s or 1h30m", _within(parse_duration, 0.001), format_duration
 )
 BOUNDS = FlagType("MIN:MAX", "MIN:MAX, two whole numbers with 0 <= MIN <= MAX", _bounds, _show_pair)
+GPU_BOUNDS = FlagType(
+    "TYPE:MIN:MAX", "TYPE:MIN:MAX, such as nvidia-t4:0:16", _gpu_bounds, _show_triples, repeatable=True
+)
 ALLOWANCE = FlagType("N|N%", "a number of nodes or a percentage, such as 5 or 20%", parse_allowance)
 ADDRESS = FlagType("HOST:PORT", "HOST:PORT or :PORT, such as :8085", _address, _show_pair)
 EXPANDERS = FlagType(

@@ -11,6 +11,7 @@ HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ACCELERATOR_LABEL = "k8s.amazonaws.com/accelerator"  # The type of its GPUs.
 POOL_LABEL = "tidepool.io/pool"
 MARKET_LABEL = "tidepool.io/market"
 

@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_unjoined_nodes: int = 1000
     cores_total: tuple[int, int] = (0, 320_000)
     memory_total_gib: tuple[int, int] = (0, 6_400_000)
+    gpu_totals: tuple[tuple[str, int, int], ...] = ()  # A type, and the fewest and most of it.
 
     scale_down: bool = True
     utilization_threshold: float = 0.5

@@ -100,6 +100,7 @@ def test_a_shrink_in_the_console_is_drained_with_no_second_decrement():
     (name,) = sim.groups()
     sim.cloud.resize(name, 2)
     assert sim.run_until(lambda: any(each.phase is Phase.DRAINING for each in marked(sim).values()))
+    assert sim.run_until(lambda: len(sim.nodes()) == 2, 15)
     sim.run(minutes(2))
     assert (sim.cloud.truth[name].desired, len(sim.nodes()), len(sim.ledger.evicted), sim.ledger.lost) == (2, 2, 1, [])
 

@@ -32,6 +32,7 @@ SPELLINGS = [
     ("--allowed-scheduler-names=a,b --allowed-scheduler-names=c", Settings(schedulers=("a", "b", "c"))),
     ("--expander=priority,least-waste", Settings(expanders=("priority", "least-waste"))),
     ("--cores-total=8:64", Settings(cores_total=(8, 64))),
+    ("--gpu-total=t4:0:4 --gpu-total a10g:1:2", Settings(gpu_totals=(("t4", 0, 4), ("a10g", 1, 2)))),
     ("--disruption-budget=5", Settings(disruption_budget=Allowance(5))),
 ]
 

@@ -279,3 +279,10 @@ def test_a_malformed_pod_still_stands_on_its_node(spec):
     assert (value.node_name, value.shape.labels) == ("a", {"app": "web"})
     assert "cannot be read" in value.shape.unmodelled
     assert len(warnings) == 1
+
+
+def test_a_malformed_pod_still_takes_its_room():
+    novel = [{"topologyKey": "a", "whenUnsatisfiable": "Novel"}]
+    value = pod(containers=[asks("2")], topologySpreadConstraints=novel, warn=[].append)
+    assert "cannot be read" in value.shape.unmodelled
+    assert value.shape.requests["cpu"] == 2000

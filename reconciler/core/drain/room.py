@@ -29,7 +29,9 @@ def _for_replacement(situation: Situation, departure: Departure) -> Kept | None:
     roster, old = departure.roster, departure.node
     if any(node is old for node in roster.unreplaced()):
         return Kept(Hold.MAKING_ROOM, "its replacement is not Ready yet")
-    newest = max((node for node in roster.ready if node.instance_id not in roster.outdated), key=_age)
+    newest = max((node for node in roster.ready if node.instance_id not in roster.outdated), key=_age, default=None)
+    if newest is None:
+        return Kept(Hold.MAKING_ROOM, "its replacement is not Ready yet")
     working = {pod.owner for pod in situation.snapshot.pods_on(old.name) if pod.shape.daemon and pod.ready}
     for pod in situation.snapshot.pods_on(newest.name):
         if pod.owner and pod.owner in working and not pod.ready:

@@ -11,7 +11,7 @@ from reconciler.core.drain.room import lack_of_room
 from reconciler.core.rehearsal import Rehearsal
 from reconciler.core.scale_up import Growth
 from reconciler.core.situation import Situation, overridden
-from reconciler.model.nodes import Phase
+from reconciler.model.nodes import Cause, Phase
 from reconciler.model.plan import Action, Evict, Hold, Kept, LetGo, Mark, Terminate
 
 READ_LAG_SECONDS = 20  # How long AWS may describe a group as it was before a write.
@@ -163,8 +163,12 @@ class Drains:
         group, node, removal = departure.roster.group.name, departure.node, departure.removal
         if departure.is_held:
             self.actions.append(LetGo(group=group, instance_id=node.instance_id))
-        # Whoever is taking the node may have made the decrement, which reads need time to show.
-        elif departure.terms.room_first or self._has_come(removal.since + READ_LAG_SECONDS):
+        # Whoever is taking the node may have made the decrement, which reads need time to show. A shrink has shown.
+        elif (
+            departure.terms.room_first
+            or removal.cause is Cause.SHRUNK
+            or self._has_come(removal.since + READ_LAG_SECONDS)
+        ):
             self.actions.append(Terminate(group=group, instance_id=node.instance_id, node=node, cause=removal.cause))
 
     def _confirm(self, departure: Departure) -> None:

@@ -51,6 +51,7 @@ class PodMetadata(Identity, frozen=True):
     owner_references: tuple[OwnerReference, ...] = ()
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
 
 
 class Resources(Wire, frozen=True):

@@ -64,6 +64,8 @@ def read_pod(pod: PodObject, warn: Warn) -> Pod | None:
         resize == "Infeasible",
     )
     shape, handling, sizing, problems = _cook(_pack(recipe))
+    if metadata.deletion_grace_period_seconds is not None:
+        handling = replace(handling, grace_seconds=metadata.deletion_grace_period_seconds)
     for problem in problems:
         # Naming the controller makes it one warning for all its pods.
         warn(f"Pods of {owner.kind} {metadata.namespace}/{owner.name}: {problem}" if owner else f"Pod {key}: {problem}")

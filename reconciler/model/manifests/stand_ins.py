@@ -2,17 +2,21 @@
 
 from typing import Any
 
-from msgspec import field
+from msgspec import convert, field
 
 from reconciler.model.frozen import FrozenMap
 from reconciler.model.manifests.nodes import instance_id
+from reconciler.model.manifests.pod_wire import Annotations, PodSpec, Recipe
 from reconciler.model.manifests.pods import FINISHED_PHASES
+from reconciler.model.manifests.requests import effective_requests
 from reconciler.model.manifests.wire import Identity, Wire
 from reconciler.model.names import PODS
 from reconciler.model.nodes import Node
 from reconciler.model.objects import Budget, Priorities, Volume
 from reconciler.model.pods import Pod, Shape
 from reconciler.model.selectors import NOTHING
+
+_SIZING_FIELDS = ("containers", "initContainers", "resources", "overhead")
 
 
 class OutlineMetadata(Identity, frozen=True):
@@ -43,11 +47,20 @@ def pod(outline: Outline, problem: str) -> Pod | None:
     shape = Shape(
         namespace=metadata.namespace,
         labels=outline.labels,
-        requests=FrozenMap({PODS: 1}),
+        requests=_requests(outline.spec),
         unmodelled=f"a spec that cannot be read ({problem})",
     )
     node_name = _texts(outline.spec).get("nodeName", "")
     return Pod(key=metadata.key, uid=metadata.uid or metadata.key, shape=shape, node_name=node_name)
+
+
+def _requests(spec: Any) -> FrozenMap[int]:
+    """The fault may lie elsewhere in its spec, and its room is taken all the same."""
+    parts = {key: spec[key] for key in _SIZING_FIELDS if key in spec} if isinstance(spec, dict) else {}
+    try:
+        return effective_requests(Recipe("", {}, Annotations(), convert(parts, PodSpec)))
+    except ValueError:
+        return FrozenMap({PODS: 1})
 
 
 def node(outline: Outline, problem: str) -> Node:
