@@ -23,6 +23,9 @@ PROGRAM = click.Path(exists=True, dir_okay=False, executable=True, resolve_path=
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 WORKLOAD = click.Choice(["services", "trace", "constrained"])
+RAMP = click.Tuple([click.IntRange(1)] * 3)
+
+Ramp = tuple[int, int, int]
 
 
 @click.command(context_settings={"show_default": True})
@@ -34,6 +37,9 @@ WORKLOAD = click.Choice(["services", "trace", "constrained"])
 @click.option("--workload", "workload_names", multiple=True, type=WORKLOAD, help="For cycle; default all. Repeatable.")
 @click.option("--seed", "seeds", multiple=True, default=[4], type=int, help="For cycle. Repeatable.")
 @click.option("--trace", type=FILE, help="For cycle: a pod list of Alibaba's cluster-trace-gpu-v2023, as CSV.")
+@click.option(
+    "--ramp", "ramps", multiple=True, default=[(6, 60, 300)], type=RAMP, help="From, to, seconds. Repeatable."
+)
 @click.option("--trials", default=5, type=click.IntRange(1), help="For reaction and large: how many probes.")
 @click.option("--nodes", default=1000, type=click.IntRange(2, 5000), help="For large: the cluster's size.")
 @click.option("--worlds", default=3, type=click.IntRange(1), help="How many control planes may run at once.")
@@ -46,6 +52,7 @@ def main(
     workload_names: Sequence[str],
     seeds: Sequence[int],
     trace: Path | None,
+    ramps: Sequence[Ramp],
     trials: int,
     nodes: int,
     worlds: int,
@@ -65,7 +72,7 @@ def main(
         if name in IN_PROCESS:
             failed |= subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode != 0
         else:
-            results += perform_all(_runs(name, contenders, cycles, trials, nodes), worlds)
+            results += perform_all(_runs(name, contenders, cycles, ramps, trials, nodes), worlds)
     Console(stderr=True).print(*tables(results))
     sys.exit(failed or any("error" in result for result in results))
 
@@ -91,14 +98,23 @@ def _workloads(names: Sequence[str], seed: int, trace: Path | None) -> list[Work
     return [workload for workload in known if not names or workload.name in names]
 
 
-def _runs(name: str, contenders: list[Contender], cycles: list[Workload], trials: int, nodes: int) -> list[Run]:
+def _runs(
+    name: str, contenders: list[Contender], cycles: list[Workload], ramps: Sequence[Ramp], trials: int, nodes: int
+) -> list[Run]:
     if name == "large":
         fill = partial(large.fill, nodes=nodes)
         return [Run({"measure": name}, partial(large.large, trials=trials), contenders, fill)]
     if name == "cycle":
         return [run for workload in cycles for run in _cycles(workload, contenders)]
-    measure = partial(measures.reaction, trials=trials) if name == "reaction" else measures.ramp
-    return [Run({"measure": name}, measure, [contender]) for contender in contenders]
+    if name == "ramp":
+        return [run for ramp in ramps for run in _ramps(*ramp, contenders)]
+    return [Run({"measure": name}, partial(measures.reaction, trials=trials), [contender]) for contender in contenders]
+
+
+def _ramps(start: int, end: int, seconds: int, contenders: list[Contender]) -> list[Run]:
+    measure = partial(measures.ramp, start=start, end=end, seconds=seconds)
+    labels: dict[str, str | int] = {"measure": "ramp", "workload": f"{start} to {end} in {seconds} s"}
+    return [Run(labels, measure, [contender]) for contender in contenders]
 
 
 def _cycles(workload: Workload, contenders: list[Contender]) -> list[Run]:

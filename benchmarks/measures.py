@@ -15,7 +15,7 @@ from tests.support.metrics_api import MetricsApi, Query, pod_metrics
 BOOT_SECONDS = 60
 SHORT_TIMERS = ("--scale-down-unneeded-time=5s", "--scale-down-delay-after-add=5s")
 SETTLE_SECONDS = 300
-RAMP_FROM, RAMP_TO, RAMP_SECONDS, RAMP_TAIL_SECONDS = 6, 60, 300, 120
+RAMP_TAIL_SECONDS = 120
 TARGET_MILLI = 500  # The use of one replica that the HPA aims for.
 
 
@@ -87,32 +87,32 @@ def _cost(phase: str, paid: float, least: float) -> Figures:
     }
 
 
-def ramp(world: Stage, contender: Contender) -> Figures:
-    """The real HPA follows a load that climbs steadily from 6 replicas' worth to 60."""
+def ramp(world: Stage, contender: Contender, start: int, end: int, seconds: int) -> Figures:
+    """The real HPA follows a load that climbs steadily from `start` replicas' worth to `end`."""
     world.exact_pool("web", "m6i.xlarge", ZONES, (0, 0, 100))
     began = math.inf
 
     def samples(_: Query) -> list[dict[str, object]]:
         """The running replicas share the load equally."""
-        progress = min(max((time.time() - began) / RAMP_SECONDS, 0), 1)
-        load_milli = TARGET_MILLI * (RAMP_FROM + progress * (RAMP_TO - RAMP_FROM))
+        progress = min(max((time.time() - began) / seconds, 0), 1)
+        load_milli = TARGET_MILLI * (start + progress * (end - start))
         names = [pod.path.rpartition("/")[2] for pod in world.running("web")]
         usage = {"cpu": f"{load_milli / max(len(names), 1):.0f}m", "memory": "64Mi"}
         return [pod_metrics(name, {"main": usage}, window="1s") for name in names]
 
     with MetricsApi(world.api, samples):
         contender.start(world, boot_seconds=BOOT_SECONDS)
-        world.deploy("web", RAMP_FROM, 1200)
-        _autoscale(world, "web")
+        world.deploy("web", start, 1200)
+        _autoscale(world, "web", start, 4 * end)
         world.until(world.all_running, "the first replicas", 200)
         world.hold(70)
         began = time.time()
-        return _tally(world, contender, began)
+        return _tally(world, contender, began, seconds + RAMP_TAIL_SECONDS)
 
 
-def _tally(world: Stage, contender: Contender, began: float) -> Figures:
+def _tally(world: Stage, contender: Contender, began: float, seconds: int) -> Figures:
     pending_pod_seconds = node_seconds = 0
-    for second in range(1, RAMP_SECONDS + RAMP_TAIL_SECONDS):
+    for second in range(1, seconds):
         world.hold(began + second - time.time())
         pending_pod_seconds += sum(not pod.node for pod in world.kubelets.pods.values())
         node_seconds += contender.nodes_paid_for(world)
@@ -124,12 +124,12 @@ def _tally(world: Stage, contender: Contender, began: float) -> Figures:
     }
 
 
-def _autoscale(world: Stage, app: str) -> None:
+def _autoscale(world: Stage, app: str, least: int, most: int) -> None:
     target = {"type": "AverageValue", "averageValue": f"{TARGET_MILLI}m"}
     spec = {
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": app},
-        "minReplicas": RAMP_FROM,
-        "maxReplicas": 4 * RAMP_TO,
+        "minReplicas": least,
+        "maxReplicas": most,
         "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
     }
     path = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers"
