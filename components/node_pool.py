@@ -89,7 +89,7 @@ class NodePool(Component):
         # A resource apart, so that it is deleted before its group, whose instances would otherwise wait at it.
         hook = aws.autoscaling.LifecycleHook(
             self._name_of(group),
-            name=HOOK_NAME,
+            name=made.arn.apply(lambda _: HOOK_NAME),  # So that a group made anew under its old name gets a new hook.
             autoscaling_group_name=made.name,
             lifecycle_transition="autoscaling:EC2_INSTANCE_TERMINATING",
             heartbeat_timeout=HOOK_SECONDS,
