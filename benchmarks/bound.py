@@ -60,6 +60,7 @@ def _requests(app: App) -> dict[str, int]:
 def _solver() -> highspy.Highs:
     solver = highspy.Highs()
     solver.silent()
+    solver.setOptionValue("threads", 1)  # As the packer's, since HiGHS refuses a second count in one process.
     for option, value in PLAIN_SEARCH.items():
         solver.setOptionValue(option, value)
     return solver

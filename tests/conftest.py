@@ -22,6 +22,7 @@ hypothesis.settings.load_profile("repeatable")
 @pytest.fixture(scope="session", autouse=True)
 def _loopback_only():
     with mock.patch.dict(os.environ, loopback_environment(), clear=True):
+        os.environ.pop("COLUMNS", None)  # Printed text must not wrap to the terminal that ran the tests.
         yield
 
 

@@ -194,7 +194,11 @@ def test_every_kind_is_followed_under_either_role_and_through_a_restart(control_
     control_plane.patch(f"{pods}/finishes/status", {"status": {"phase": "Succeeded"}})
     for news in listeners:
         assert news.until(lambda one: one.kind is Pod).removed == ["default/finishes"]
-    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+    warnings = [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
+    assert sorted(warning.partition(":")[0] for warning in warnings if "kube-system:stock" in warning) == [
+        f"Going without {resource}" for resource in ("deployments", "horizontalpodautoscalers", "resourcequotas")
+    ]
+    assert len(warnings) == 3
 
     control_plane.stop_api()
     for news in listeners:
