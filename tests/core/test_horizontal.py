@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from reconciler.core.horizontal.pacing import History
 from reconciler.core.horizontal.proposals import Measured, Observation, Scale
 from reconciler.core.horizontal.sync import sync
+from reconciler.model import manifests
 from reconciler.model.horizontal import Behavior, HorizontalAutoscaler, Metric, RatePolicy, Rules
+from tests.support.vertical import cpu_hpa
 
 NOW = 10_000
 CPU = Metric(source="Resource", name="cpu", target_type="Utilization", target=50)
@@ -83,3 +85,10 @@ def test_a_rate_is_measured_from_the_start_of_its_period():
 def test_replicas_stay_within_their_bounds_and_at_most_double(queues, behavior):
     counts = course(behavior, 5, queues, min_replicas=3, max_replicas=40)
     assert all(3 <= after <= min(max(2 * before, before + 4), 40) for before, after in pairwise([5, *counts]))
+
+
+def test_a_stored_target_goes_by_its_amount_whatever_type_it_claims():
+    manifest = cpu_hpa("web", 50)
+    manifest["metadata"]["uid"] = "stored"
+    manifest["spec"]["metrics"][0]["resource"]["target"]["type"] = "Value"
+    assert manifests.read(manifest).metrics == (CPU,)

@@ -131,7 +131,7 @@ class AutoscalerObject(Object, frozen=True):
 def read_autoscaler(autoscaler: AutoscalerObject, warn: Warn) -> HorizontalAutoscaler:
     metadata, spec, status = autoscaler.metadata, autoscaler.spec, autoscaler.status
     with within("spec"):
-        metrics = _metrics(spec)
+        metrics = _metrics(spec, stored=bool(metadata.uid))
         _check_replicas(spec, metrics)
         behavior = _behavior(spec.behavior) if spec.behavior else None
     look_ahead = switch(LOOK_AHEAD, metadata.annotations.get(LOOK_AHEAD), if_malformed=False, warn=warn)
@@ -163,18 +163,18 @@ def _check_replicas(spec: AutoscalerSpec, metrics: tuple[Metric, ...]) -> None:
         raise ConfigError("minReplicas", "with no pods there is nothing to measure; give 1, or add an External metric")
 
 
-def _metrics(spec: AutoscalerSpec) -> tuple[Metric, ...]:
+def _metrics(spec: AutoscalerSpec, *, stored: bool) -> tuple[Metric, ...]:
     metrics = []
     for index, entry in enumerate(spec.metrics):
         with within(f"metrics[{index}]"):
             with within("type"):
                 source: Source = choose(entry.type, _PARTS)  # type: ignore[assignment]
             with within(_PARTS[source]):
-                metrics.append(_metric(source, entry.part(source)))
+                metrics.append(_metric(source, entry.part(source), stored=stored))
     return tuple(metrics) or (Metric(source="Resource", name=CPU, target_type="Utilization", target=spec.cpu_percent),)
 
 
-def _metric(source: Source, part: MetricPart | None) -> Metric:
+def _metric(source: Source, part: MetricPart | None, *, stored: bool) -> Metric:
     if part is None:
         raise ValueError(f"is required in a metric of type {source}; add it")
     required: dict[str, object] = {"name": part.name} if "Resource" in source else {"metric.name": part.metric.name}
@@ -183,8 +183,10 @@ def _metric(source: Source, part: MetricPart | None) -> Metric:
     for key, value in (required | {"target.type": part.target.type}).items():
         if not value:
             raise ConfigError(key, "is required; add it")
+    # The API server stores a type that contradicts the amount, and the controller then goes by the amount.
+    given = [each for each in _TARGET_TYPES[source] if stored and source != "Object" and part.target.of(each)]
     with within("target.type"):
-        target_type: Any = choose(part.target.type, _TARGET_TYPES[source])
+        target_type: Any = given[0] if given else choose(part.target.type, _TARGET_TYPES[source])
     with within(f"target.{_AMOUNTS[target_type]}"):
         if (target := part.target.of(target_type) or 0) <= 0:
             raise ValueError(f"a target of type {target_type} needs this, above zero")
