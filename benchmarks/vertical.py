@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+from array import array
 from pathlib import Path
 from random import Random
 
@@ -78,8 +79,9 @@ class Port:
         random = Random(0)
 
         def saved(total_weight: float) -> SavedHistogram:
-            weights = [random.randrange(1, 10_000) for _ in range(15)]
-            return SavedHistogram(reference=START, total_weight=total_weight, buckets=range(8, 23), weights=weights)
+            """In arrays, as they are read from the API server."""
+            buckets, weights = array("I", range(8, 23)), array("I", [random.randrange(1, 10_000) for _ in range(15)])
+            return SavedHistogram(reference=START, total_weight=total_weight, buckets=buckets, weights=weights)
 
         times = {"first_sample_at": START - WEEK, "last_sample_at": START, "saved_at": START, "samples": 30_000}
         return [

@@ -13,7 +13,7 @@ SCALED = (CPU, MEMORY)
 Resize = Literal["", "InProgress", "Deferred", "Infeasible", "Error"]
 
 
-class ContainerSize(Struct, frozen=True, kw_only=True, cache_hash=True):
+class ContainerSize(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     name: str
     requests: FrozenMap[int] = FrozenMap()
     limits: FrozenMap[int] = FrozenMap()

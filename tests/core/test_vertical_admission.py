@@ -6,8 +6,9 @@ from reconciler.core.vertical.admission import admit, reshaped
 from reconciler.core.vertical.rulebook import Rulebook
 from reconciler.model.changes import Changed
 from reconciler.model.pods import Owner, Shape
+from reconciler.model.quantities import GIB
 from reconciler.model.vertical import Vpa
-from reconciler.model.workloads import StatefulSet
+from reconciler.model.workloads import Quota, StatefulSet
 from tests.support.vertical import bounds, container, pod, read_vpa, recommending, vpa
 
 
@@ -55,9 +56,25 @@ def test_containers_share_a_pods_maximum_in_proportion():
     assert [one.limits["cpu"] for one in after.containers] == pytest.approx([1500, 500], abs=2)
 
 
-def test_a_pod_with_resources_of_its_own_is_left_alone():
-    before = pod(container("main", cpu(100)), resources={"requests": cpu(200)}).sizing
-    assert admit(before, read_vpa(recommending(vpa("web"), main=cpu(500)))) == before
+@pytest.mark.parametrize(("own", "expected"), [({"requests": cpu(200)}, 100), ({}, 500)])
+def test_a_pod_with_resources_of_its_own_is_left_alone(own, expected):
+    before = pod(container("main", cpu(100)), resources=own).sizing
+    assert admit(before, read_vpa(recommending(vpa("web"), main=cpu(500)))).request("cpu") == expected
+
+
+def test_a_request_in_thousandths_of_a_byte_gives_no_ratio_to_keep():
+    before = pod(container("main", {"memory": "100m"}, {"memory": "64Gi"})).sizing
+    after = admit(before, read_vpa(recommending(vpa("web"), main={"memory": "1Gi"})))
+    assert (after.request("memory"), after.limit("memory")) == (GIB, 64 * GIB)
+
+
+@pytest.mark.parametrize("scoped", [False, True])
+def test_growth_past_a_quota_is_noticed_even_if_the_quota_has_scopes(scoped):
+    rulebook, (small, large) = Rulebook(), (pod(container("main", cpu(n))).sizing for n in (100, 500))
+    quota = Quota(key="default/q", namespace="default", hard={"requests.cpu": 400}, scoped=scoped)
+    rulebook.apply(Changed(Quota, [quota]))
+    assert rulebook.breaks_quota("default", small, large)
+    assert not rulebook.breaks_quota("default", large, small)
 
 
 @pytest.mark.parametrize("target", [10, 5000])

@@ -9,6 +9,7 @@ from reconciler.core.memory import Memory
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import find_workload, more_replicas
 from reconciler.core.situation import Situation
+from reconciler.core.vertical import updater
 from reconciler.model import manifests
 from reconciler.model.manifests.vertical import status_manifest
 from reconciler.model.quantities import GIB, MIB
@@ -20,6 +21,7 @@ from tests.support.simulated import budget, daemon_set, deployment, job, minutes
 from tests.support.vertical import container, cpu_hpa, read_vpa, vpa
 
 SMALL = {"cpu": "50m", "memory": "50Mi"}
+RESTARTS = container("web", SMALL, resizePolicy=[{"resourceName": "memory", "restartPolicy": "RestartContainer"}])
 
 
 def cluster(*objects, nodes=1, pools=None, **settings):
@@ -111,15 +113,15 @@ def test_one_replica_is_evicted_if_min_replicas_allows_and_resized_in_place_rega
 
 
 def test_a_resize_that_restarts_a_container_obeys_the_budget():
-    restarts = container("web", SMALL, resizePolicy=[{"resourceName": "memory", "restartPolicy": "RestartContainer"}])
-    sim = cluster(deployment("web", 2, containers=[restarts]), vpa("web", "Auto"), budget("web", minAvailable=2))
+    sim = cluster(deployment("web", 2, containers=[RESTARTS]), vpa("web", "Auto"), budget("web", minAvailable=2))
     load(sim, cores=1)
     sim.run(minutes(5))
     assert (reason(sim, Topic.HELD), sim.cluster.vertical.resized) == ("DisruptionBudget", [])
 
 
-def test_a_jobs_pods_are_not_evicted():
-    sim = cluster(job("web", 2, run_time="1h", **SMALL), vpa("web", kind="Job"))
+@pytest.mark.parametrize("mode", ["Recreate", "Auto"])
+def test_a_jobs_pods_are_neither_evicted_nor_restarted(mode):
+    sim = cluster(job("web", 2, run_time="1h", containers=[RESTARTS]), vpa("web", mode, kind="Job"))
     load(sim, cores=1, kind="Job")
     sim.run(minutes(5))
     assert (reason(sim, Topic.HELD), sim.ledger.evicted) == ("Job", [])
@@ -354,3 +356,57 @@ def test_a_status_reads_back_as_it_was_written():
     sim.run(minutes(4))
     assert len(status(sim).conditions) == 4
     assert read_vpa(vpa("web") | {"status": status_manifest(status(sim))}).status == status(sim)
+
+
+def test_evictions_stop_when_each_replacement_needs_the_resize_that_failed(monkeypatch):
+    sim = underfed("Auto")
+    port = sim.cluster.vertical
+    port.webhook_is_called = False
+    monkeypatch.setattr(
+        port, "resize", lambda pod, size: sim.cluster.store.put(replace(pod, sizing=replace(size, resize="Infeasible")))
+    )
+    sim.run(minutes(15))
+    assert (len(sim.ledger.evicted), reason(sim, Topic.STOPPED)) == (1, "ReplacementUnchanged")
+
+
+def test_a_lone_pod_that_was_admitted_too_large_for_any_node_is_replaced():
+    pools = {"web": pool(), "large": pool("m6i.8xlarge")}
+    sim = cluster(deployment("web", **SMALL), vpa("web"), pools=pools)
+    load(sim, cores=10)
+    sim.run(minutes(3))
+    sim.apply(deployment("web", **SMALL, nodeSelector={"tidepool.io/pool": "web"}))
+    sim.cluster.pods.delete(sim.pods()[0])
+    sim.run(minutes(10))
+    assert (requests(sim), sim.pending()) == ([1930], [])
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "DaemonSet"])
+def test_pods_that_find_no_room_do_not_keep_others_waiting(kind, monkeypatch):
+    monkeypatch.setattr(updater, "MOST_PLACED", 1)
+    big = deployment("big", 2, **SMALL) if kind == "Deployment" else daemon_set("big", namespace="default", **SMALL)
+    others = deployment("ballast", 2, cpu="1"), big, vpa("big", kind=kind)
+    sim = cluster(deployment("web", 2, **SMALL), vpa("web"), *others, nodes=2, pools={"web": pool(maxSize=2)})
+    load(sim, "big", cores=3, kind=kind)
+    load(sim, cores=0.2)
+    sim.run(minutes(10))
+    assert (requests(sim), reason(sim, Topic.HELD, "big")) == ([126, 126], "WaitingForRoom")
+
+
+def test_a_daemon_pod_is_raised_where_its_node_has_room_though_another_has_none():
+    objects = daemon_set("web", namespace="default", **SMALL), vpa("web", kind="DaemonSet")
+    sim = cluster(*objects, nodes=2, pools={"web": pool(minSize=2)})
+    sim.run(10)
+    first = min(sim.pods("DaemonSet/default/web"), key=lambda pod: pod.key)
+    sim.apply(deployment("ballast", cpu="1700m", nodeSelector={"kubernetes.io/hostname": first.node_name}))
+    load(sim, cores=1, mib=100, kind="DaemonSet")
+    sim.run(minutes(6))
+    assert sorted(requests(sim, kind="DaemonSet")) == [50, 587]
+
+
+def test_an_absurd_minimum_does_not_stop_the_loop():
+    sim = underfed("Auto")
+    sim.run(minutes(2))
+    sim.apply(vpa("web", "Auto", minAllowed={"cpu": "9" * 30}))
+    sim.scale("Deployment/default/web", 30)
+    sim.run(minutes(2))
+    assert reason(sim, Topic.CAPPED) == "NoLargerNode"

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil, floor
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model.frozen import FrozenMap
+from reconciler.model.names import MEMORY
 from reconciler.model.pods import Shape
-from reconciler.model.vertical import Bounds, Topic, Vpa
+from reconciler.model.vertical import Bounds, ContainerPolicy, Topic, Vpa
 from reconciler.model.vertical_sizing import SCALED, ContainerSize, Sizing
 
+_BEYOND_ANY_NODE = 2**50  # A VPA may ask for anything, and the planner adds up in 64 bits.
 
-class _Leeway(NamedTuple):
+
+class _Leeway(Struct, frozen=True, gc=False):
     """How one resource of one container may change."""
 
     target: int
@@ -44,7 +48,7 @@ def reshaped(shape: Shape, sizing: Sizing) -> Shape:
     """The shape, with the sizing's CPU and memory."""
     if sizing.pod_level or not sizing.containers:
         return shape
-    amounts = {**shape.requests, **{resource: sizing.request(resource) for resource in SCALED}}
+    amounts = {**shape.requests, **{resource: min(sizing.request(resource), _BEYOND_ANY_NODE) for resource in SCALED}}
     requests = FrozenMap(sorted((resource, amount) for resource, amount in amounts.items() if amount))
     return shape if requests == shape.requests else replace(shape, requests=requests)
 
@@ -56,11 +60,13 @@ def charge(sizing: Sizing) -> dict[str, int]:
 
 
 def _leeway(container: ContainerSize, resource: str, vpa: Vpa, bounds: Iterable[Bounds]) -> _Leeway | None:
-    target = _target(vpa, container.name, resource)
+    policy = vpa.policy(container.name)
+    target = _target(vpa, policy, container.name, resource)
     request, limit = container.requests.get(resource, 0), container.limits.get(resource)
     if not target or limit == 0:
         return None
-    follows = limit and request and not vpa.policy(container.name).requests_only
+    slip = resource == MEMORY and request < 1024  # Such as `100m`, whose ratio would overflow the limit.
+    follows = request and not slip and not policy.requests_only
     ratio = Fraction(limit, request) if limit and follows else None
     if not bounds:
         return _Leeway(target, 1, None if ratio else limit, ratio)
@@ -74,9 +80,9 @@ def _leeway(container: ContainerSize, resource: str, vpa: Vpa, bounds: Iterable[
     return _Leeway(target, max(lows), min(highs, default=None), ratio)
 
 
-def _target(vpa: Vpa, container: str, resource: str) -> int:
+def _target(vpa: Vpa, policy: ContainerPolicy, container: str, resource: str) -> int:
     """The policy is applied again, since it may be newer than the status, or unknown to the recommender."""
-    policy, recommended = vpa.policy(container), vpa.status.recommendation.get(container, {}).get(resource)
+    recommended = vpa.status.recommendation.get(container, {}).get(resource)
     if not (recommended and recommended.target and resource in policy.resources):
         return 0
     target, least = recommended.target, policy.min_allowed.get(resource, 0)
@@ -108,10 +114,18 @@ def _with(sizing: Sizing, resource: str, leeways: list[_Leeway | None], requests
         if leeway:
             limits = container.limits
             if leeway.ratio:
-                limits = FrozenMap(limits | {resource: request * leeway.ratio.numerator // leeway.ratio.denominator})
-            container = replace(container, requests=FrozenMap(container.requests | {resource: request}), limits=limits)
+                limit = request * leeway.ratio.numerator // leeway.ratio.denominator
+                limits = _shared(*limits.items(), (resource, limit))
+            requested = _shared(*container.requests.items(), (resource, request))
+            container = replace(container, requests=requested, limits=limits)
         containers.append(container)
     return replace(sizing, containers=tuple(containers))
+
+
+@lru_cache(maxsize=4096)
+def _shared(*amounts: tuple[str, int]) -> FrozenMap[int]:
+    """Targets come in buckets, so the same sizes recur across a cluster."""
+    return FrozenMap(amounts)
 
 
 def _obeys(sizing: Sizing, resource: str, bounds: Bounds) -> bool:

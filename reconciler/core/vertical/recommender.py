@@ -56,21 +56,27 @@ class Recommender:
 
     def _recommend(self, vpa: Vpa, sizing: Sizing) -> Recommendation:
         recommendation: Recommendation = {}
+        records = self._records[vpa.key]
+        floors = {resource: floor // len(sizing.containers) for resource, floor in POD_FLOORS.items()}
         for container in sizing.containers:
-            name, policy = container.name, vpa.policy(container.name)
-            row, before = self._records[vpa.key][name].row, vpa.status.recommendation.get(name, {})
+            name, policy, ranges = container.name, vpa.policy(container.name), {}
+            row, before = records[name].row, vpa.status.recommendation.get(name, {})
             for resource in policy.resources:
                 lower, target, upper = self._estimates[resource][row].tolist()
                 if not target:
                     continue
-                floor, old = POD_FLOORS[resource] // len(sizing.containers), before.get(resource, _NO_RANGE)
+                floor, old = floors[resource], before.get(resource, _NO_RANGE)
                 lower = old.lower if abs(lower - old.lower) <= BOUND_DRIFT * lower and old.lower <= target else lower
                 upper = old.upper if abs(upper - old.upper) <= BOUND_DRIFT * upper and old.upper >= target else upper
-                least = max(floor, policy.min_allowed.get(resource, 0))
-                allowed = Range(max(lower, least), max(target, least), max(upper, least), max(target, floor))
+                allowed, least = Range(lower, target, upper, target), policy.min_allowed.get(resource, 0)
+                if lower < floor or lower < least:
+                    least = max(floor, least)
+                    allowed = Range(least, max(target, least), max(upper, least), max(target, floor))
                 if most := policy.max_allowed.get(resource):
                     allowed = _at_most(allowed, most, most)
-                recommendation.setdefault(name, {})[resource] = allowed
+                ranges[resource] = old if allowed == old else allowed  # Most are unchanged, and need no second copy.
+            if ranges:
+                recommendation[name] = ranges
         return recommendation
 
     def _leave_to_hpas(self, vpa: Vpa, ward: Ward, recommendation: Recommendation) -> Iterator[Condition]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from reconciler.core.state import Snapshot
-from reconciler.core.vertical.moves import Move
+from reconciler.core.vertical.moves import Move, moves_of
 from reconciler.core.vertical.rulebook import Rulebook
 from reconciler.model.pods import Pod
 from reconciler.model.vertical import Condition, Topic
@@ -14,7 +14,7 @@ PATIENCE_SECONDS = 600  # Beyond the evicted pod's grace period.
 UNCHANGED = Condition(
     Topic.STOPPED,
     "ReplacementUnchanged",
-    "An evicted pod's replacement had the same requests: the webhook is not being called, or something undoes its "
+    "An evicted pod's replacement was not resized: the webhook is not being called, or something undoes its "
     "work. Fix that, then delete one pod",
 )
 
@@ -52,13 +52,16 @@ class Replacements:
             stops = ((key, vpa.status.condition(Topic.STOPPED)) for key, vpa in rulebook.vpas.items())
             self._stopped_at, self._recalled = {key: stop.since for key, stop in stops if stop}, True
 
-    def follow(self, snapshot: Snapshot, now: float) -> None:
+    def follow(self, snapshot: Snapshot, rulebook: Rulebook, now: float) -> None:
         for uid, (move, at, elders) in list(self._evictions.items()):
             pod = move.pod
             siblings = snapshot.pods_owned_by(pod.owner.uid) if pod.owner else ()
             new = [one for one in siblings if one.uid not in elders]
-            stuck = bool(pod.sizing.resize)  # Its replacement is meant to have the same spec.
-            if not stuck and any(one.sizing.containers == pod.sizing.containers for one in new):
+            if pod.sizing.resize:  # Its replacement is meant to have the same spec, and to need no resize.
+                unchanged = any(moves_of(move.vpa, new, rulebook.bounds(pod.shape.namespace), now))
+            else:
+                unchanged = any(one.sizing.containers == pod.sizing.containers for one in new)
+            if unchanged:
                 self._stopped_at[move.vpa.key] = now
             lingers = any(one.uid == uid and not one.shape.terminating for one in siblings)
             if (new and not lingers) or now >= at + pod.handling.grace_seconds + PATIENCE_SECONDS:

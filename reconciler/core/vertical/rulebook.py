@@ -96,12 +96,11 @@ class Rulebook:
         return [bounds for one in self._tables[LimitRange].groups.get(namespace, ()) for bounds in one.bounds]
 
     def breaks_quota(self, namespace: str, before: Sizing, after: Sizing) -> bool:
-        """Whether a new pod's growth takes it past what a quota has left."""
+        """Whether a new pod's growth takes it past what a quota has left. A scoped quota is taken to cover it."""
         old = charge(before)
         return any(
             amount > max(old[name], quota.hard[name] - quota.used.get(name, 0))
             for quota in self._tables[Quota].groups.get(namespace, ())
-            if not quota.scoped
             for name, amount in charge(after).items()
             if name in quota.hard
         )

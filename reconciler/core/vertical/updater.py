@@ -27,6 +27,8 @@ ROOM_PATIENCE_SECONDS = 1200  # Then the demand is withdrawn for as long, so tha
 RESTART_SECONDS = 60  # A pod whose resize restarts a container counts as down for this long.
 MOST_EXAMINED, MOST_RESIZES, MOST_PLACED = 1000, 100, 30  # In one round, which runs on the planner's thread.
 
+_NO_ROOM = "WaitingForRoom", "No Ready node has room for a pod of the new size"
+
 
 @dataclass(slots=True)
 class Orders:
@@ -69,7 +71,7 @@ class Updater:
         per_minute = situation.settings.vertical_evictions_per_minute
         earned = (situation.now - self._counted_at) * per_minute / 60
         self.evictions_left, self._counted_at = min(self.evictions_left + earned, per_minute), situation.now
-        self.replacements.follow(situation.snapshot, situation.now)
+        self.replacements.follow(situation.snapshot, rulebook, situation.now)
         turn = _Round(self, situation, rulebook)
         examined, later = self.queue[:MOST_EXAMINED], self.queue[MOST_EXAMINED:]
         self.queue = [move for move in examined if turn.consider(move)] + later
@@ -83,7 +85,7 @@ class _Round:
         self._quotas = Quotas(situation.snapshot)
         self._budgets_taken: dict[str, int] = {}
         self._spare: dict[str, tuple[int, int]] = {}  # By owner.
-        self._placed = 0
+        self._placed: Counter[bool] = Counter()  # Waiting pods count apart, or they would starve the rest.
         self.orders = Orders()
 
     @cached_property
@@ -140,12 +142,15 @@ class _Round:
             return False
         if obstacle := self._obstacle(pod):
             return self._hold(move, *obstacle)
-        if self._placed >= MOST_PLACED or not self._may_disrupt(move):
+        if pod.shape.daemon and not self._grows_within_node(move):  # No node can be bought for it.
+            return self._hold(move, *_NO_ROOM)
+        waits = pod.uid in updater.waiting_since
+        if self._placed[waits] >= MOST_PLACED or not self._may_disrupt(move):
             return False
         shape = reshaped(pod.shape, after)
         if not self._quotas.take(shape, {resource: after.limit(resource) for resource in SCALED}, 1):
             return self._hold(move, "ResourceQuota", "A ResourceQuota would refuse the new size")
-        self._placed += 1
+        self._placed[waits] += 1
         has_room = self._book(pod, shape)
         due = not pod.sizing.resize or self._is_overdue(pod)
         if has_room and due and updater.evictions_left >= 1:
@@ -155,11 +160,17 @@ class _Round:
             return False
         if not has_room:
             updater.waiting_since.setdefault(pod.uid, self._now)
-            self._hold(move, "WaitingForRoom", "No Ready node has room for a pod of the new size")
+            self._hold(move, *_NO_ROOM)
         # Room that was bought stays booked until it is used.
         if pod.uid in updater.waiting_since and self._situation.buys_for(shape, pod.handling):
             self.orders.wanted[shape] += 1
         return True
+
+    def _grows_within_node(self, move: Move) -> bool:
+        layout, pod = self._layout, move.pod
+        row = layout.rows.get(pod.node_name)
+        growth = {name: move.step.after.request(name) - pod.shape.requests.get(name, 0) for name in SCALED}
+        return row is None or all(more <= int(layout.free(name)[row]) for name, more in growth.items())
 
     def _is_overdue(self, pod: Pod) -> bool:
         since = self._updater.resizing_since.get(pod.uid, self._now)
@@ -168,14 +179,12 @@ class _Round:
     def _is_resting(self, move: Move) -> bool:
         waited_seconds = self._now - self._updater.waiting_since.get(move.pod.uid, self._now)
         if resting := waited_seconds // ROOM_PATIENCE_SECONDS % 2 == 1:
-            self._hold(move, "WaitingForRoom", "No Ready node has room for a pod of the new size")
+            self._hold(move, *_NO_ROOM)
         return resting
 
     def _obstacle(self, pod: Pod) -> tuple[str, str] | None:
         if not self._updater.webhook_is_up:
             return "WebhookDown", "The webhook is not running, so a replacement would not be resized"
-        if pod.owner and pod.owner.kind == "Job":
-            return "Job", "A Job's pods are not evicted, since their work would be lost"
         if pod.shape.unmodelled or pod.handling.scheduler not in self._situation.settings.schedulers:
             return "Unmodelled", f"Tidepool cannot tell where a pod with {pod.shape.unmodelled or 'its scheduler'} fits"
         return None
@@ -184,9 +193,12 @@ class _Round:
         """If so, it is counted against its workload and its budget."""
         pod = move.pod
         assert pod.owner
+        if pod.owner.kind == "Job":
+            return self._hold(move, "Job", "A Job's pods are not evicted or restarted, since their work would be lost")
         if pod.handling.safe_to_evict in ("false", "on-completion"):
             return self._hold(move, "NotSafeToEvict", "Its pods are annotated not to be disrupted")
-        if (live := sum(not one.shape.terminating for one in self._siblings(pod))) < move.vpa.min_replicas:
+        live = sum(not one.shape.terminating for one in self._siblings(pod))
+        if live < move.vpa.min_replicas and not pod.unschedulable:  # Its size may be what keeps it from running.
             return self._hold(move, "TooFewReplicas", f"It has {live} of the {move.vpa.min_replicas} in minReplicas")
         if pod.owner.uid not in self._spare:
             self._spare[pod.owner.uid] = self._tolerance(pod)

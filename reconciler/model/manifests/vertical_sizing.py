@@ -42,7 +42,8 @@ def oom_kills_of(statuses: Sequence[ContainerStatus]) -> tuple[OomKill, ...]:
 @lru_cache(maxsize=16_384)
 def _sizing(packed_spec: bytes) -> Sizing:
     spec = _unpack(packed_spec)
-    sizing = Sizing(containers=tuple(map(_size, spec.containers)), pod_level=spec.resources is not None)
+    pod_level = bool(spec.resources and (spec.resources.requests or spec.resources.limits))
+    sizing = Sizing(containers=tuple(map(_size, spec.containers)), pod_level=pod_level)
     if not (spec.init_containers or spec.overhead):
         return sizing
     sidecars = tuple(filter(is_sidecar, spec.init_containers))
