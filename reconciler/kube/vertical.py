@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from reconciler.control.ports import Denied
+from reconciler.control.ports import Denied, Refused
 from reconciler.control.vertical_ports import Unresizable
 from reconciler.kube.api import FIELD_MANAGER, Api
 from reconciler.kube.lists import collection_path, list_all
@@ -42,7 +42,12 @@ class KubeVertical:
         _unless_gone(self._api.call("DELETE", _path(CHECKPOINTS, checkpoint_key)))
 
     def write_status(self, vpa: Vpa) -> None:
-        _unless_gone(self._replace(f"{_path(VPAS, vpa.key)}/status", status=status_manifest(vpa.status)))
+        reply = self._replace(f"{_path(VPAS, vpa.key)}/status", status=status_manifest(vpa.status))
+        if reply.status == HTTPStatus.NOT_FOUND:  # An old CRD answers just as if the VPA were gone.
+            served = self._api.call("GET", f"/apis/{VPAS.api_version}").json()["resources"]
+            if not any(one["name"] == f"{VPAS.resource}/status" for one in served):
+                raise Refused("the VerticalPodAutoscaler CRD has no status subresource; apply upstream's current CRDs")
+        _unless_gone(reply)
 
     def resize(self, pod: Pod, sizing: Sizing) -> None:
         containers = [

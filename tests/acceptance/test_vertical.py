@@ -6,6 +6,7 @@ Every workload is made at the start, in a namespace of its name, so that they al
 import json
 import subprocess
 import threading
+import time
 from base64 import b64decode, b64encode
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,7 @@ import pytest
 
 from components.vertical import declare_webhook
 from reconciler.cli.webhook_server import WebhookServer
+from reconciler.control.ports import Refused
 from reconciler.control.vertical_ports import Unresizable
 from reconciler.kube.api import connect
 from reconciler.kube.vertical import KubeVertical
@@ -25,18 +27,20 @@ from tests.support.control_plane import ApiError
 from tests.support.metrics_api import MetricsApi, pod_metrics, timestamp
 from tests.support.processes import Child, free_port, loopback_environment
 from tests.support.pulumi_mocks import run_program
-from tests.support.vertical import container, cpu_hpa, recommending, vpa
+from tests.support.vertical import container, cpu_hpa, read_vpa, recommending, vpa
 from tests.support.world import World
 
 pytestmark = [pytest.mark.real, pytest.mark.xdist_group("vertical")]
 
 VPA_API = "/apis/autoscaling.k8s.io/v1/namespaces"
 CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/verticalpodautoscalers.autoscaling.k8s.io"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 WEBHOOKS = CONFIGURATION_PATH.rpartition("/")[0]
 SMALL = {"cpu": "50m", "memory": "50Mi"}
 LOAD = {"cpu": "500000000n", "memory": "102400Ki"}
 RAISED = {"cpu": 587, "memory": 250 * MIB}
-MODES = ("Off", "Initial", "Recreate", "Auto", "InPlaceOrRecreate")
+PROMPT = ("--scan-interval=1s", "--vpa-interval=2s", "--node-delete-delay-after-taint=1s")
+MODES = ("Off", "Initial", "Recreate", "Auto", "InPlaceOrRecreate", "InPlace")
 
 
 class Stage:
@@ -105,6 +109,12 @@ class Stage:
 
         self.until(found, f"{namespace}/{name} to say {topic}: {reason}")
 
+    def were_kept_waiting(self, name):
+        return any(event["metadata"]["namespace"] == name for event in self.world.events("FailedScheduling"))
+
+    def evictions(self, name):
+        return sum(f"/{name}/" in pod.path for pod in self.world.kubelets.evicted)
+
     def is_raised(self, name, expected=RAISED, replicas=2):
         self.until(lambda: self.requests(name) == [expected] * replicas, f"the pods in {name} to be resized")
 
@@ -138,13 +148,14 @@ def arrange(stage):
     stage.deploy("capped", 1, pool="small", load={"cpu": "9", "memory": "1Gi"})
     stage.deploy("killed", 1, containers=[container("nginx", {"cpu": "50m", "memory": "400Mi"})], load=None)
     stage.deploy("oversized", 3, containers=[container("nginx", {"cpu": "1", "memory": "2Gi"})])
+    stage.deploy("drained", pool="drained", load={"cpu": "1", "memory": "100Mi"})
     for name, replicas in (("room", 2), ("deferred", 2)):
         stage.deploy(name, replicas, pool=name)
         stage.deploy(name, 1, pool=name, containers=ballast, app="ballast")
     budget = {"metadata": {"name": "web"}, "spec": {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}}}
     api.post("/apis/policy/v1/namespaces/budget/poddisruptionbudgets", budget)
     api.post("/apis/autoscaling/v2/namespaces/hpa/horizontalpodautoscalers", cpu_hpa("web", namespace="hpa", most=2))
-    stage.until(lambda: sum(pod.running for pod in stage.world.kubelets.pods.values()) == 35, "the pods to run")
+    stage.until(lambda: sum(pod.running for pod in stage.world.kubelets.pods.values()) == 39, "the pods to run")
     api.post("/api/v1/namespaces/quota/resourcequotas", {"metadata": {"name": "q"}, "spec": {"hard": {"cpu": "400m"}}})
     stage.originals = {name: {pod["metadata"]["uid"] for pod in stage.pods(name)} for name in stage.loads}
 
@@ -159,6 +170,7 @@ def add_vpas(stage):
     modes |= dict.fromkeys(("hpa", "rivals", "best-effort", "killed", "deferred"), "Auto")
     for name, mode in (modes | dict.fromkeys(("capped", "restored", "oversized"), "Off")).items():
         stage.govern(name, mode)
+    stage.govern("drained", "Initial")
     stage.govern("rivals", "Auto", name="younger", maxAllowed={"cpu": "100m"})
 
 
@@ -169,13 +181,11 @@ def stage(tmp_path_factory):
         world.cluster_rules, world.namespace_rules = rbac.CLUSTER_RULES, rbac.namespace_rules()
         stage = Stage(world)
         world.pool("roomy", "m5.8xlarge", size=(1, 1, 1))
-        for name in ("small", "room", "deferred"):
+        for name in ("small", "room", "deferred", "drained"):
             world.pool(name, "m5.large", size=(1, 1, 3))
         stack.enter_context(MetricsApi(world.api, stage.metrics))
         # Before the webhook has installed the CRDs.
-        stage.reconciler = world.start_autoscaler(
-            "--scan-interval=1s", "--vpa-interval=2s", "--vpa-evictions-per-minute=600"
-        )
+        stage.reconciler = world.start_autoscaler(*PROMPT, "--vpa-evictions-per-minute=600")
         arrange(stage)
         world.await_autoscaler()
         stage.start_webhook()
@@ -191,7 +201,7 @@ def test_nginx_at_50m_and_50mi_under_load_is_raised_by_eviction(stage):
     assert {pod["metadata"]["annotations"]["tidepool.io/sized-by"] for pod in stage.pods("recreate")} == {"web"}
 
 
-@pytest.mark.parametrize("name", ["auto", "inplaceorrecreate"])
+@pytest.mark.parametrize("name", ["auto", "inplaceorrecreate", "inplace"])
 def test_pods_are_resized_in_place(stage, name):
     stage.is_raised(name)
     assert stage.survivors(name) == 2
@@ -231,7 +241,16 @@ def test_a_recommendation_is_capped_to_its_pool(stage):
 def test_a_node_is_bought_and_ready_before_a_pod_that_needs_it_is_evicted(stage):
     stage.is_raised("room")
     assert stage.world.sizes()["room-a"] == 2
-    assert not [event for event in stage.world.events("FailedScheduling") if event["metadata"]["namespace"] == "room"]
+    assert not stage.were_kept_waiting("room")
+
+
+def test_a_drain_makes_room_for_pods_at_the_size_that_they_will_be_admitted_at(stage):
+    stage.recommendation("drained")
+    node = stage.pods("drained")[0]["spec"]["nodeName"]
+    subprocess.run([*RECONCILER, "node", "drain", node, f"--kubeconfig={stage.api.kubeconfig}"], check=True)
+    stage.is_raised("drained", RAISED | {"cpu": 1168})
+    stage.until(lambda: node not in stage.world.kubelets.nodes, "the node to go")
+    assert (stage.world.sizes()["drained-a"], stage.were_kept_waiting("drained")) == (2, False)
 
 
 def test_a_deferred_resize_buys_a_node(stage):
@@ -257,7 +276,7 @@ def test_the_older_of_two_vpas_wins(stage):
 
 def test_evictions_stop_when_a_replacement_comes_back_unchanged(stage):
     stage.says("unchanged", "EvictionsStopped", "ReplacementUnchanged")
-    assert sum("/unchanged/" in pod.path for pod in stage.world.kubelets.evicted) == 1
+    assert stage.evictions("unchanged") == 1
 
 
 def test_a_kill_before_any_metric_raises_memory_alone(stage):
@@ -355,16 +374,38 @@ def test_crds_that_exist_are_left_alone(stage):
 def test_both_stand_aside_while_upstreams_admission_controller_holds_its_lease(stage):
     stage.advise("aside", nginx={"cpu": "300m"})
     stage.until(lambda: stage.try_pod("aside")[0]["requests"]["cpu"] == "300m", "a pod to be sized")
-    leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
     spec = {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
-    stage.api.post(leases, {"metadata": {"name": "vpa-admission-controller"}, "spec": spec})
+    stage.api.post(LEASES, {"metadata": {"name": "vpa-admission-controller"}, "spec": spec})
     stage.until(lambda: stage.reconciler.lines_with("Standing aside"), "the reconciler to say so")
     stage.until(lambda: stage.try_pod("aside")[0]["requests"] == SMALL, "the webhook to stand aside")
+    stage.api.delete(f"{LEASES}/vpa-admission-controller")
 
 
 def test_the_autoscalers_roles_were_enough_for_all_of_that(stage):
     logs = stage.webhook.log() + stage.reconciler.log()
     assert not [words for words in ("forbidden", "webhook cannot", "Vertical scaling cannot") if words in logs]
+
+
+def test_after_a_restart_evictions_come_no_faster_than_the_rate_limit(stage):
+    stage.world.kill_autoscaler()
+    stage.deploy("paced", 8)
+    stage.until(lambda: [pod["status"]["phase"] for pod in stage.pods("paced")] == ["Running"] * 8, "the pods to run")
+    stage.govern("paced")
+    began_at = time.monotonic()
+    stage.reconciler = stage.world.start_autoscaler(*PROMPT, "--vpa-evictions-per-minute=10")
+    stage.until(lambda: stage.evictions("paced"), "an eviction")
+    stage.world.hold(1, lambda: stage.evictions("paced") <= (time.monotonic() - began_at) / 6, "there was a burst")
+
+
+def test_a_crd_too_old_to_have_a_status_is_named(stage):
+    port, gone = KubeVertical(connect(str(stage.kubeconfig)), "kube-system"), read_vpa(vpa("gone"))
+    port.write_status(gone)
+    versions = stage.api.get(CRD)["spec"]["versions"]
+    stage.api.patch(CRD, {"spec": {"versions": [versions[0] | {"subresources": {}}]}})
+    stage.until(lambda: "/status" not in str(stage.api.get("/apis/autoscaling.k8s.io/v1")), "the old CRD")
+    with pytest.raises(Refused, match="no status subresource"):
+        port.write_status(gone)
+    stage.api.patch(CRD, {"spec": {"versions": versions}})
 
 
 def test_with_the_webhook_down_pods_are_still_created(stage):
@@ -379,8 +420,8 @@ def test_a_new_certificate_is_trusted_an_hour_before_it_is_served(stage):
         stage.webhook.kill()
     api, now = connect(str(stage.kubeconfig)), datetime.now(UTC)
 
-    def after(**time):
-        served = refresh_certificate(api, "kube-system", now + timedelta(**time))
+    def after(**later):
+        served = refresh_certificate(api, "kube-system", now + timedelta(**later))
         trusted = b64decode(stage.api.get(CONFIGURATION_PATH)["webhooks"][0]["clientConfig"]["caBundle"])
         assert served[served.index(b"-----BEGIN CERT") :] in trusted
         assert b"PRIVATE" not in trusted
