@@ -31,6 +31,7 @@ class Faults:
     denied: set[str] = field(default_factory=set)
     replies_to_lose: Counter[str] = field(default_factory=Counter)
     lost_reply_chance: float = 0
+    lost_request_chance: float = 0  # It has no effect, and the caller cannot tell that from a lost reply.
     throttle_chance: float = 0
     calls_until_kill: int = 0  # That call takes effect, and the reconciler dies before it hears so. Zero is never.
 
@@ -44,6 +45,8 @@ class Faults:
             raise Denied(f"not authorized to {call}")
         if self._happens(self.throttle_chance):
             raise Throttled(f"{call}: rate exceeded")
+        if self._happens(self.lost_request_chance):
+            raise PortError(f"{call}: the request was lost")
         yield
         if self.calls_until_kill:
             self.calls_until_kill -= 1
