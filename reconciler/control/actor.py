@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from reconciler.control.lanes import Lanes
 from reconciler.control.observer import Outcome
 from reconciler.control.ports import Cluster, Eviction, PortError, Refused, Throttled
-from reconciler.control.resizing import Resizer
+from reconciler.control.resizing import Resizer, Unconfirmed
 from reconciler.core.causes import TERMS
+from reconciler.core.drain import READ_LAG_SECONDS
 from reconciler.core.state import Snapshot
 from reconciler.model.changes import Changed, News
 from reconciler.model.groups import Group
@@ -42,12 +43,14 @@ class Actor:
         self._clock, self._tell, self._is_leader = clock, tell, is_leader
         self._resting_until: dict[Hashable, float] = {}  # For ever, while the action is under way.
         self._failures: dict[Hashable, tuple[int, float]] = {}  # How many in a row, and the last one's time.
+        self._unconfirmed: dict[str, Terminate] = {}  # By instance.
 
     def start(self, actions: Iterable[Action], snapshot: Snapshot) -> float:
         """Return when an action that had to be passed over may be tried again."""
         now, retry_at = self._clock(), inf
         self._resting_until = {key: until for key, until in self._resting_until.items() if until > now}
         self._failures = {key: each for key, each in self._failures.items() if now < each[1] + 2 * MAX_RETRY_SECONDS}
+        self._confirm_terminations(snapshot)
         for action in sorted(actions, key=lambda action: not isinstance(action, Launch)):
             if (key := _subject(action)) in self._resting_until:
                 retry_at = min(retry_at, self._resting_until[key])
@@ -62,10 +65,24 @@ class Actor:
             self._failures[key] = failures + 1, outcome.now
             most_seconds = MAX_THROTTLED_SECONDS if isinstance(outcome.error, Throttled) else MAX_RETRY_SECONDS
             rest_seconds = min(RETRY_SECONDS * 2 ** min(failures, 10), most_seconds)
+        if isinstance(outcome.action, Terminate):
+            if isinstance(outcome.error, Unconfirmed):
+                self._unconfirmed[outcome.action.instance_id], rest_seconds = outcome.action, READ_LAG_SECONDS
+            elif not outcome.error:
+                self._unconfirmed.pop(outcome.action.instance_id, None)
         self._resting_until[key] = outcome.now + rest_seconds
 
     def hold_back(self, instance_ids: Iterable[str], until: float) -> None:
         self._resting_until |= dict.fromkeys(instance_ids, until)
+
+    def _confirm_terminations(self, snapshot: Snapshot) -> None:
+        """Tell of those whose replies were lost, once a read shows them. Another try tells of itself."""
+        for instance_id, action in list(self._unconfirmed.items()):
+            group = snapshot.all(Group).get(action.group)
+            if group is None:
+                del self._unconfirmed[instance_id]
+            elif self._resting_until.get(instance_id) != inf and all(one.id != instance_id for one in group.live):
+                self._tell(Outcome(action=self._unconfirmed.pop(instance_id), now=self._clock()))
 
     def _cannot_withdraw(self, group: Group) -> bool:
         return not self._resizer.may_protect and not all(instance.protected for instance in group.live)

@@ -21,6 +21,7 @@ class Writes(Struct, frozen=True):
     terminated: dict[str, tuple[float, bool]]
     desired: int
     desired_at: float | None
+    unconfirmed: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
@@ -30,16 +31,17 @@ class Account:
     asked: int = 0  # Launches that are under way.
     launched: dict[Instance, float] = field(default_factory=dict)
     terminated: dict[str, tuple[float, bool]] = field(default_factory=dict)  # When, and whether with a decrement.
+    unconfirmed: frozenset[str] = frozenset()  # Those of `terminated` for which AWS gave no answer.
     let_go: dict[str, float] = field(default_factory=dict)
     written_desired: int = 0
     written_at: float | None = None
 
-    def described(self) -> Group:
-        """The read, with the launches and terminations that it missed."""
+    def described(self, spared: frozenset[str] = frozenset()) -> Group:
+        """The read, with the launches and terminations that it missed, but for those of `spared`."""
         listed = {instance.id for instance in self.read.instances}
         unseen = [instance for instance in self.launched if instance.id not in listed]
         instances = [*self.read.instances, *unseen]
-        going = {each.id for each in instances if each.id in self.terminated and each.state == "live"}
+        going = {each.id for each in instances if each.id in self.terminated and each.state == "live"} - spared
         desired = self.read.desired + len(unseen) - sum(self.terminated[each][1] for each in going)
         if not unseen and not going and not self.let_go:
             return self.read
@@ -49,13 +51,17 @@ class Account:
 
     def settled(self) -> Group:
         """Errs high, since a desired capacity that is set too low kills a node."""
-        group = self.described()
+        group = self.described(self.unconfirmed)
         return group if self.written_at is None else replace(group, desired=max(group.desired, self.written_desired))
 
     def planned(self) -> Group:
         """With the launches under way, which come on top of any surplus."""
         group = self.settled()
         return replace(group, desired=max(group.desired, len(group.live)) + self.asked) if self.asked else group
+
+    def writes(self) -> Writes:
+        launched, terminated = list(self.launched.items()), dict(self.terminated)
+        return Writes(launched, terminated, self.written_desired, self.written_at, self.unconfirmed)
 
     def wrote(self, desired: int, now: float) -> None:
         self.written_desired, self.written_at = desired, now
@@ -65,6 +71,7 @@ class Account:
         shown_before = began_at - READ_LAG_SECONDS
         self.launched = {instance: at for instance, at in self.launched.items() if at > shown_before}
         self.terminated = {each: entry for each, entry in self.terminated.items() if entry[0] > shown_before}
+        self.unconfirmed = self.unconfirmed.intersection(self.terminated)
         self.let_go = {each: at for each, at in self.let_go.items() if at > shown_before}
         if self.written_at is not None and self.written_at <= shown_before:
             self.written_at = None
@@ -105,7 +112,7 @@ class Ledger:
     def writes(self) -> dict[str, Writes]:
         with self._lock:
             return {
-                name: Writes(list(each.launched.items()), dict(each.terminated), each.written_desired, each.written_at)
+                name: each.writes()
                 for name, each in self._accounts.items()
                 if each.launched or each.terminated or each.written_at is not None
             }
@@ -121,6 +128,7 @@ class Ledger:
             account, theirs = self._accounts[name], self._inherited.pop(name)
             account.launched, account.terminated = dict(theirs.launched), dict(theirs.terminated)
             account.written_desired, account.written_at = theirs.desired, theirs.desired_at
+            account.unconfirmed = theirs.unconfirmed
             account.take(account.read, account.read_at)
             self._changed.add(name)
 

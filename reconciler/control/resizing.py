@@ -20,6 +20,10 @@ MOST_IN_A_LAUNCH = 100
 LAUNCH_TRIES = 3
 
 
+class Unconfirmed(PortError):
+    """A termination was sent, and only a later read can tell whether it took effect."""
+
+
 class Resizer:
     def __init__(self, cloud: Cloud, ledger: Ledger, clock: Callable[[], float], tell: Callable[[News], None]) -> None:
         self._cloud, self._ledger, self._clock, self._tell = cloud, ledger, clock, tell
@@ -49,7 +53,7 @@ class Resizer:
 
     def withdraw(self, name: str) -> None:
         """An instance may land between the read and the write, and AWS then picks one to kill."""
-        group = self._read(name)
+        group = self._read_surely(name)
         exposed = [instance.id for instance in group.live if not instance.protected]
         if exposed:
             self._protect(name, exposed)
@@ -94,20 +98,19 @@ class Resizer:
             self._cloud.terminate(instance_id, decrement=decrement)
         except Refused:
             raise
-        except PortError:
-            self._note_termination(name, instance_id, decrement, desired)  # Until a read says otherwise.
-            raise
-        self._note_termination(name, instance_id, decrement, desired - decrement)
+        except PortError as error:
+            with self._ledger.account(name) as account:
+                account.terminated[instance_id] = self._clock(), decrement
+                account.unconfirmed |= {instance_id}
+            raise Unconfirmed(f"{error}; AWS may have done it all the same") from error
+        with self._ledger.account(name) as account:
+            account.terminated[instance_id] = self._clock(), decrement
+            account.written_desired = min(account.written_desired, desired - decrement)
 
     def let_go(self, name: str, instance_id: str) -> None:
         self._cloud.let_go(name, instance_id)
         with self._ledger.account(name) as account:
             account.let_go[instance_id] = self._clock()
-
-    def _note_termination(self, name: str, instance_id: str, decrement: bool, desired: int) -> None:
-        with self._ledger.account(name) as account:
-            account.terminated[instance_id] = self._clock(), decrement
-            account.written_desired = min(account.written_desired, desired)
 
     def _is_synchronous(self, name: str) -> bool:
         with self._ledger.account(name) as account:
@@ -168,7 +171,7 @@ class Resizer:
             log.info("Growing groups with SetDesiredCapacity, which is slower to report a failure: %s", error)
 
     def _raise_desired(self, name: str, count: int) -> int:
-        group = self._read(name)
+        group = self._read_surely(name)
         base = max(group.desired, len(group.live))
         count = min(count, group.max_size - base)
         if count <= 0:
@@ -200,6 +203,14 @@ class Resizer:
 
     def _fail(self, name: str, code: str, message: str) -> None:
         self._tell(Changed(LaunchFailure, [LaunchFailure(key=name, at=self._clock(), code=code, message=message)]))
+
+    def _read_surely(self, name: str) -> Group:
+        """To set a desired capacity from. One too low kills a busy node, and one too high buys a needless one."""
+        group = self._read(name)
+        with self._ledger.account(name) as account:
+            if any(instance.id in account.unconfirmed for instance in group.live):
+                raise Throttled("it is not yet known whether its last termination took effect")
+        return group
 
     def _read(self, name: str) -> Group:
         began_at = self._clock()

@@ -23,10 +23,9 @@ def track_launches(situation: Situation) -> list[Setback]:
         if name in situation.fleet.rosters and now < max(backoff.until, _forgotten_at(situation, name, backoff))
     } | {setback.group: setback.backoff for setback in setbacks}
     for name, since in lasting.unfilled_since.items():
-        backoff = lasting.backoffs.get(name)
-        failed = backoff is not None and (now < backoff.until or backoff.failed_at >= since)
         # A request that cannot be withdrawn outlives the memory of its back-off.
-        situation.fleet.rosters[name].stuck = failed or now >= since + situation.settings.provision_seconds
+        timed_out = now >= since + situation.settings.provision_seconds
+        situation.fleet.rosters[name].stuck = timed_out or _has_failed(situation, name, since)
     for roster in situation.fleet:
         roster.stuck |= bool(roster.group.policy.retiring and roster.unfilled)
     return setbacks
@@ -38,6 +37,14 @@ def withdrawals(situation: Situation) -> list[Withdraw]:
         for roster in situation.fleet
         if roster.stuck and roster.group.desired > roster.group.min_size and not roster.group.unusable
     ]
+
+
+def _has_failed(situation: Situation, name: str, asked_at: float) -> bool:
+    """An earlier node's timeout says nothing of this request, which may have been filled since the last read."""
+    backoff, failure = situation.lasting.backoffs.get(name), situation.snapshot.all(LaunchFailure).get(name)
+    if backoff is None or backoff.code == TIMEOUT:
+        return failure is not None and failure.at >= asked_at
+    return situation.now < backoff.until or backoff.failed_at >= asked_at
 
 
 def _track_waits(situation: Situation) -> None:
