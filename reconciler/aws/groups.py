@@ -23,7 +23,6 @@ from reconciler.model.tags import read_tags
 log = logging.getLogger(__name__)
 
 _LIVE_STATES = ("Pending", "InService", "ReplacingRootVolume", "RootVolumeReplaced")
-_LEAVING_STATES = ("Terminat", "Detach")
 
 
 class _Facts(Struct, frozen=True, kw_only=True):
@@ -155,7 +154,7 @@ def _market(facts: _Facts) -> Market:
 def _state(lifecycle_state: str) -> Literal["live", "leaving", "aside"]:
     if lifecycle_state.startswith(_LIVE_STATES):
         return "live"
-    return "leaving" if lifecycle_state.startswith(_LEAVING_STATES) else "aside"
+    return "leaving" if lifecycle_state.startswith("Terminat") else "aside"
 
 
 def _is_outdated(member: Member, versions: set[str], types: set[str]) -> bool:

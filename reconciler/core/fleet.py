@@ -179,8 +179,8 @@ def survey(snapshot: Snapshot, lasting: Lasting, settings: Settings, now: float)
             if node is None and instance.state == "live":
                 waited_seconds = now - lasting.unjoined_since.get(instance.id, now)
                 (roster.overdue if waited_seconds >= settings.provision_seconds else roster.joining).append(instance.id)
-            elif node is not None and instance.state != "aside" and not node.malformed:
-                del foreign[node.name]
+            # An instance that is being moved may be listed in two groups.
+            elif node and instance.state != "aside" and not node.malformed and foreign.pop(node.name, None):
                 gone = instance.state == "leaving"
                 (roster.departed if gone else _list_for(node, roster, snapshot, settings, now)).append(node)
     return Fleet(rosters, list(foreign.values()))

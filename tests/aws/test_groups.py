@@ -67,7 +67,7 @@ def test_lifecycle_states_say_which_instances_count(aws):
         "InService": "live",
         "ReplacingRootVolume": "live",
         "Terminating:Retained": "leaving",
-        "Detaching": "leaving",
+        "Detaching": "aside",  # It goes on running, so its pods need no room.
         "Standby": "aside",
         "Quarantined": "aside",
         "Warmed:Pending": "aside",

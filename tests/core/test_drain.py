@@ -57,6 +57,15 @@ def test_a_request_for_a_node_of_no_group_is_taken_back():
     assert sim.cluster.store.nodes["foreign"].removal is None
 
 
+def test_a_node_whose_group_vanishes_in_its_drain_returns_to_service(monkeypatch):
+    shop = deployment("shop", 2, cpu="100m", timing={"stop-time": "25s"})
+    sim = simulated(None, shop, nodes={"web": 2}, unneeded_seconds=0)
+    assert sim.run_until(lambda: sim.ledger.evicted)
+    monkeypatch.setattr(sim.cloud, "groups", lambda *_: [])
+    sim.run(minutes(16))
+    assert [(node.removal, node.taints, node.cordoned) for node in sim.nodes()] == [(None, (), False)] * 2
+
+
 def test_dead_nodes_go_one_a_minute():
     sim = simulated(nodes={"web": 2}, unready_seconds=60)
     for name in names(sim.nodes()):
