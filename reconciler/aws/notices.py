@@ -35,7 +35,10 @@ class _Event(Struct, rename="kebab"):
 
 def read_notices(message_id: str, body: str) -> list[Notice]:
     """None for an event that asks for nothing. Raises ValueError for what is not an event."""
-    event = msgspec.json.decode(body, type=_Event)
+    try:
+        event = msgspec.json.decode(body, type=_Event)
+    except RecursionError as error:
+        raise ValueError(str(error)) from error
     if event.detail_type not in EVENT_TYPES.get(event.source, ()):
         return []
     return [notice for notice in _notices(message_id, event) if notice.instance_id]
@@ -64,5 +67,5 @@ def _notices(key: str, event: _Event) -> Iterator[Notice]:
 def _epoch_seconds(text: str) -> float:
     try:
         return parsedate_to_datetime(text).timestamp()
-    except ValueError:
+    except (ValueError, OverflowError):
         return 0.0

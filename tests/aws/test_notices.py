@@ -11,6 +11,7 @@ CASES = {
     "an instance that starts": (state_change("i-1", "running"), []),
     "maintenance": (health("i-1", "i-2"), [("i-1", "maintenance", 1798880400), ("i-2", "maintenance", 1798880400)]),
     "maintenance with no time": (health("i-1", startTime="soon"), [("i-1", "maintenance", 0)]),
+    "maintenance in no year": (health("i-1", startTime=f"1 Jan {10**20} 09:00:00 GMT"), [("i-1", "maintenance", 0)]),
     "maintenance that is over": (health("i-1", statusCode="closed"), []),
     "an issue that is not maintenance": (health("i-1", eventTypeCategory="issue"), []),
     "another service's maintenance": (health("i-1", service="RDS"), []),
@@ -30,3 +31,9 @@ def test_an_event_is_read(body, expected):
 def test_what_is_not_an_event_is_a_value_error(body):
     with pytest.raises(ValueError, match=r"Expected|JSON|truncated|missing"):
         read_notices("m1", body)
+
+
+def test_a_message_that_is_nested_too_deeply_is_a_value_error():
+    """Any other error would end each leader in turn, for as long as the queue keeps the message."""
+    with pytest.raises(ValueError, match=r"recursion|missing"):
+        read_notices("m1", '{"other":' + "[" * 100_000 + "]" * 100_000 + "}")
