@@ -39,6 +39,9 @@ class Promises:
     story = None
     _groups = None  # As they really were before the loop's latest step.
 
+    def __init__(self):
+        self._undelivered = Counter()  # By group: nodes whose request was lost, which the next one may carry.
+
     def after_step(self):
         ledger, self._groups = self.story.sim.ledger, dict(self.story.sim.cloud.truth)
         for loss in (*ledger.lost, *ledger.cut_short):
@@ -51,11 +54,14 @@ class Promises:
             require(breach.ending not in OUR_DOING, "no budget is breached", breach.budget)
 
     def acted(self, outcome):
-        pass
+        if isinstance(outcome.action, Launch) and str(outcome.error) == "set_desired: the request was lost":
+            self._undelivered[outcome.action.group] += outcome.action.count
 
     def planned(self, run):
         if launches := [action for action in run.plan.actions if isinstance(action, Launch)]:
             self._check_launches(run.snapshot, launches)
+        for name, count in self._undelivered.items():  # Only for as long as the planner counts on them.
+            self._undelivered[name] = max(min(count, size(run.snapshot.all(Group)[name]) - size(self._groups[name])), 0)
         for action in run.plan.actions:
             match action:
                 case Evict() if action.cause in CAN_WAIT and not action.pod.shape.daemon:
@@ -73,7 +79,7 @@ class Promises:
         for name, real in self._groups.items() if not self.story.lands_late else ():
             require(size(groups[name]) >= size(real), "nothing is launched twice", f"it missed a launch in {name}")
         for name, real in self.story.sim.cloud.truth.items():  # The loop has already acted on this plan.
-            asked = sum(launch.count for launch in launches if launch.group == name)
+            asked = sum(launch.count for launch in launches if launch.group == name) + self._undelivered[name]
             require(size(real) <= size(self._groups[name]) + asked, "nothing is launched twice", f"in {name}")
         added = Counter()
         for launch in launches:

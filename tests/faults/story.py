@@ -82,7 +82,7 @@ class Story:
     def heal(self):
         """End every fault, and take away whatever may rightly hold a drain for ever."""
         sim, faults = self.sim, self.sim.faults
-        faults.lost_reply_chance = faults.throttle_chance = faults.calls_until_kill = 0
+        faults.lost_reply_chance = faults.lost_request_chance = faults.throttle_chance = faults.calls_until_kill = 0
         faults.stale_seconds = faults.watch_lag_seconds = faults.launch_delay_seconds = 0
         for groups in (faults.sold_out, faults.never_joins, faults.lands_on_withdrawal, faults.denied):
             groups.clear()
@@ -102,9 +102,10 @@ class Story:
     def _stop(self):
         """Without its last word, a leader is as good as killed, and the standby should have waited as long."""
         faults = self.sim.faults
-        chance, faults.throttle_chance = faults.throttle_chance, 0
+        chances = faults.throttle_chance, faults.lost_request_chance
+        faults.throttle_chance = faults.lost_request_chance = 0
         self.sim.process.stop()
-        faults.throttle_chance = chance
+        faults.throttle_chance, faults.lost_request_chance = chances
 
     def acted(self, outcome):
         action = outcome.action
@@ -143,6 +144,8 @@ class Story:
     def _pools(self):
         random = self.random
         types = random.choice([["m6i.large"], ["m6i.large"], ["m6i.large", "m6i.xlarge"]])
+        if self._has("oversized", 0.2):  # Nodes start as the first type, so consolidation has cheaper ones to buy.
+            types = ["m6i.2xlarge", "m6i.large"]
         market = random.choice(["on-demand", "on-demand", "spot", "spot-with-fallback"][: 5 - len(types)])
         pools = {
             "web": build.pool(*types, market=market, minSize=random.choice([0, 0, 2]), maxSize=random.randint(3, 6))
@@ -154,7 +157,8 @@ class Story:
     def _settings(self, nodes):
         limits = {"max_nodes_total": nodes + 2, "max_unjoined_nodes": 2} if self._has("limited", 0.2) else {}
         budget = self.random.choice([Allowance(1), Allowance(50, percent=True)])
-        traits = {"consolidate": self._has("consolidating", 0.4), "max_drains": self.random.choice([1, 3])}
+        consolidate = self._has("consolidating", 0.8 if "oversized" in self.told else 0.3)
+        traits = {"consolidate": consolidate, "max_drains": self.random.choice([1, 3])}
         return TIMERS | limits | traits | {"disruption_budget": budget, "ok_unready_count": 1}
 
     def _workloads(self, nodes):
@@ -198,6 +202,11 @@ def clean_stops(story):
 @fault
 def lost_replies(story):
     story.sim.faults.lost_reply_chance = 0.25
+
+
+@fault
+def lost_requests(story):
+    story.sim.faults.lost_request_chance = 0.25
 
 
 @fault
@@ -262,7 +271,7 @@ def rollout(story):
 @event
 def retirement(story):
     how = story.random.choice(["drain", "drain", "force", "detach"])
-    name = story.random.choice(story.sim.groups())
+    name = story.random.choice([*story.sim.groups(), *story.sim.sizes("group")])
     story.sim.cloud.tag(name, retiring=how)
     if story.random.random() < 0.5:  # Its guard gives up.
         story.sim.agenda.after(story.random.uniform(20, 100), partial(story.sim.cloud.tag, name, retiring=None))
