@@ -21,10 +21,12 @@ from reconciler.model import rbac
 from reconciler.model.flags import parse_command_line
 from reconciler.model.lifecycle import QUEUE_FLAG, REPORT_TAG
 from reconciler.model.options import Options
-from reconciler.model.permissions import GROUP_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
+from reconciler.model.permissions import FLEET_ACTIONS, GROUP_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
 from reconciler.model.tags import ENABLED_TAG, cluster_tag
 
 _RBAC_GROUP = "rbac.authorization.k8s.io"
+# No fleet can be made without a launch template too, so these need no limit.
+_FLEET_PARTS = ("fleet", "image", "instance", "network-interface", "security-group", "subnet", "volume")
 
 
 class Autoscaler(Component):
@@ -56,7 +58,7 @@ class Autoscaler(Component):
         queue_arguments, queue_arn = self._queue(spec, configuration.options)
 
         # A pod gets AWS credentials only if its identity exists when it is created.
-        rights = [*self._kubernetes_rights(configuration.options), self._aws_identity(queue_arn)]
+        rights = [*self._kubernetes_rights(configuration.options), *self._aws_identity(queue_arn)]
         command_line = [*arguments, *queue_arguments]
         pod = reconciler_pod.pod_spec(spec, self.image, architecture, command_line, cluster.region, sure_zones)
         if configuration.settings.vertical:
@@ -124,18 +126,20 @@ class Autoscaler(Component):
             ),
         ]
 
-    def _aws_identity(self, queue_arn: pulumi.Input[str]) -> pulumi.Resource:
+    def _aws_identity(self, queue_arn: pulumi.Input[str]) -> list[pulumi.Resource]:
+        """The association takes some seconds to have effect, so it does not wait for the policy and its queue."""
         self.role = ServiceRole(self, self.prefix, POD_IDENTITY).role
         document = pulumi.Output.from_input(queue_arn).apply(lambda arn: _policy(self._cluster.name, arn))
         policy = aws.iam.RolePolicy(self.prefix, name=NAME, role=self.role.name, policy=document, opts=self.child())
-        return aws.eks.PodIdentityAssociation(
+        association = aws.eks.PodIdentityAssociation(
             self.prefix,
             cluster_name=self._cluster.live_name,
             namespace=NAMESPACE,
             service_account=NAME,
             role_arn=self.role.arn,
-            opts=self.child(depends_on=[policy]),
+            opts=self.child(),
         )
+        return [policy, association]
 
     def _in_cluster(self, after: Sequence[pulumi.Resource] = ()) -> pulumi.ResourceOptions:
         return self.child(provider=self._cluster.kubernetes, depends_on=after)
@@ -154,6 +158,8 @@ def _policy(cluster_name: str, queue_arn: str) -> str:
     return policy_document(
         {"Action": READ_ACTIONS, "Resource": "*"},
         {"Action": GROUP_ACTIONS, "Resource": "*", "Condition": only_ours},
+        {"Action": FLEET_ACTIONS, "Resource": "arn:*:ec2:*:*:launch-template/*", "Condition": only_ours},
+        {"Action": FLEET_ACTIONS, "Resource": [f"arn:*:ec2:*:*:{kind}/*" for kind in _FLEET_PARTS]},
         {"Action": REPORT_ACTIONS, "Resource": "*", "Condition": only_its_report},
         *([{"Action": QUEUE_ACTIONS, "Resource": queue_arn}] if queue_arn else []),
     )

@@ -11,21 +11,29 @@ from msgspec import structs
 from components.autoscaler import Autoscaler
 from components.component import STACK_TAG
 from components.eks import AUTOSCALER_TAG, NODE_SUBNETS_TAG, POD_IDENTITY_AGENT, EksCluster
+from components.guards.first_nodes import FirstNodes
 from components.guards.teardown import TeardownGuard
 from components.iam import POD_IDENTITY, ServiceRole
-from components.node_pool import NodePool
+from components.network import ZONE_LETTERS
+from components.node_pool import NodePool, foreign_groups
+from components.reconciler_pod import REPLICAS
 from components.specs import AutoscalerSpec, ClusterSpec
 from components.subnets import Subnets
+from components.workload_scaling import WorkloadScaling
+from components.workload_specs import WorkloadSpec
 from reconciler.model.config import ConfigError
 from reconciler.model.names import POOL_LABEL
 from reconciler.model.pools import SYSTEM_POOL, PoolSpec, check_system_pool
+from reconciler.model.prediction import EBS_ZONE
+from reconciler.model.tags import LABEL_PREFIX
 
 DEFAULT_AUTOSCALER = AutoscalerSpec()
 _MAX_NODE_SUBNETS = 10  # As many ids as one tag holds.
+_ADD_ON_PODS, _ADD_ON_PODS_PER_NODE = 6, 4
 
 
 class Cluster(EksCluster):
-    """The pools and the reconciler are its children, so that one guard can stand before all of them in a destroy."""
+    """Its pools, reconciler and workloads are its children, so that one guard stands before them all in a destroy."""
 
     def __init__(
         self,
@@ -35,12 +43,16 @@ class Cluster(EksCluster):
         pools: Iterable[PoolSpec],
         autoscaler: AutoscalerSpec | None = DEFAULT_AUTOSCALER,
         opts: pulumi.ResourceOptions | None = None,
+        *,
+        workloads: Iterable[WorkloadSpec] = (),
     ) -> None:
         pool_specs = {pool.name: pool for pool in pools}
         check_system_pool(pool_specs)
+        _check_room_for_add_ons(pool_specs[SYSTEM_POOL])
         _check_subnets(subnets)
         super().__init__("Cluster", name, opts)
         self.name, self.version, self.stack, self._subnets = spec.name, spec.version, spec.stack, subnets
+        self._check_no_zone_in_use_goes()
 
         self.control_plane = self._control_plane(spec, has_autoscaler=autoscaler is not None)
         self.arn, self.live_name = self.control_plane.arn, self.control_plane.name
@@ -54,11 +66,15 @@ class Cluster(EksCluster):
         self.before_nodes = [self._add_on(add_on) for add_on in ("vpc-cni", "kube-proxy", POD_IDENTITY_AGENT)]
         system = pool_specs.pop(SYSTEM_POOL)
         self.pools = {SYSTEM_POOL: self._pool(system)}
-        self.before_pods = self._add_ons_with_pods(self.pools[SYSTEM_POOL].groups)
+        # A first `up` that fails from here on leaves nodes, and no reconciler for a destroy to wait for.
+        early = TeardownGuard(f"{name}-early", self.arn, self.stack, self.child(depends_on=[*self.pools.values()]))
+        nodes = FirstNodes(name, self, [group.name for group in self.pools[SYSTEM_POOL].groups], self.child())
+        self.before_pods = self._add_ons_with_pods([nodes])
         self.autoscaler = self._autoscaler(autoscaler, system) if autoscaler else None
         self.pools |= {key: self._pool(pool) for key, pool in pool_specs.items()}
+        scaled = [self._workload(workload) for workload in workloads]
 
-        everything = [*subnets.network, *admins, *self.before_pods, *self.pools.values()]
+        everything = [*subnets.network, *admins, early, *self.before_pods, *self.pools.values(), *scaled]
         everything += [self.autoscaler] if self.autoscaler else []
         TeardownGuard(name, self.arn, self.stack, self.child(depends_on=everything))
         self.register_outputs({"name": self.live_name, "kubeconfig": self.kubeconfig})
@@ -97,6 +113,20 @@ class Cluster(EksCluster):
 
     def _pool(self, spec: PoolSpec) -> NodePool:
         return NodePool(f"{self.prefix}-{spec.name}", self, spec, self.child())
+
+    def _workload(self, spec: WorkloadSpec) -> WorkloadScaling:
+        after = [self.autoscaler.deployment] if self.autoscaler else []
+        return WorkloadScaling(f"{self.prefix}/{spec.namespace}/{spec.name}", self, spec, self.child(depends_on=after))
+
+    def _check_no_zone_in_use_goes(self) -> None:
+        """The zone's gateway would go from under nodes that this stack's guards do not drain."""
+        zones = self.subnets.zones
+        dropped = sorted({zones[0][:-1] + letter for letter in ZONE_LETTERS} - set(zones))
+        if self.subnets.network and (
+            groups := foreign_groups(self.name, self.stack, {LABEL_PREFIX + EBS_ZONE: dropped}, self.lookup)
+        ):
+            problem = f"leaves out the zone of {min(groups)}, another stack's; remove the zone from that pool first"
+            raise ConfigError("cluster.zones", problem)
 
     def _admin(self, arn: str) -> pulumi.Resource:
         name = f"{self.prefix}-admin-{arn.split(':', 4)[4]}"
@@ -148,6 +178,17 @@ class Cluster(EksCluster):
             raise ConfigError("autoscaler.architecture", f"the system pool is {architecture}; remove this")
         spec = structs.replace(spec, node_selector={POOL_LABEL: SYSTEM_POOL}, architecture=architecture)
         return Autoscaler(name, self, spec, self.child(), sure_zones=len(self.pools[SYSTEM_POOL].zones_never_empty))
+
+
+def _check_room_for_add_ons(system: PoolSpec) -> None:
+    """Or the first `up` would wait for pods that can never start."""
+    machine, needed = system.machines[0], _ADD_ON_PODS + REPLICAS
+    if system.min_size * (machine.max_pods - _ADD_ON_PODS_PER_NODE) < needed:
+        raise ConfigError(
+            f"pools.{SYSTEM_POOL}",
+            f"{machine.name} holds {machine.max_pods} pods, and the add-ons and the reconciler need {needed} besides "
+            f"{_ADD_ON_PODS_PER_NODE} on each node; use a larger type, or raise minSize",
+        )
 
 
 def _check_subnets(subnets: Subnets) -> None:

@@ -53,7 +53,7 @@ class NodePool(Component):
         if any(group.machine.gpus for group in planned):
             in_cluster = self.child(provider=cluster.kubernetes, retain_on_delete=spec.on_delete == "detach")
             outlasting.append(nvidia_device_plugin(name, spec.name, in_cluster))
-        retiring = _groups_tagged(cluster.name, spec.name, {RETIRING_TAG: get_args(Retirement)}, self.lookup)
+        retiring = _groups_tagged(cluster.name, {RETIRING_TAG: get_args(Retirement)}, self.lookup)
         wanted_again = retiring & {self._aws_name_of(group) for group in planned}
         PoolGuard(
             name, cluster, spec, self.groups, wanted_again, self.child(depends_on=[*outlasting, *cluster.before_drains])
@@ -77,7 +77,7 @@ class NodePool(Component):
             protect_from_scale_in=True,
             suspended_processes=["AZRebalance"],
             force_delete=True,  # Or protected instances would hold up a destroy.
-            wait_for_capacity_timeout="10m" if group.min_size else "0",
+            wait_for_capacity_timeout="0",  # See FirstNodes.
             tags=[
                 {"key": key, "value": value, "propagate_at_launch": key in self._spec.tags}
                 for key, value in sorted(tags.items())
@@ -129,6 +129,7 @@ class NodePool(Component):
                 {"resource_type": "volume", "tags": {**tags, **pool.tags}},
             ],
             update_default_version=True,
+            tags={cluster_tag(cluster.name): "owned"},  # The reconciler may launch only from templates with this.
             opts=self.child(ignore_changes=["tagSpecifications"]),  # A new version would replace every node.
         )
 
@@ -163,11 +164,14 @@ class NodePool(Component):
 
     def _granted_disk_key(self) -> pulumi.Output[str]:
         """The key's ARN, once Auto Scaling may use it. Without that, every instance is terminated as it starts."""
+        arn = aws.kms.get_key_output(key_id=self._spec.kms_key, opts=self.lookup).arn
+        if self._spec.kms_key.endswith("alias/aws/ebs"):  # AWS's own key takes no grant, and needs none.
+            return arn
         partition = aws.get_partition_output(opts=self.lookup).partition
         account = aws.get_caller_identity_output(opts=self.lookup).account_id
         return aws.kms.Grant(
             self.prefix,
-            key_id=aws.kms.get_key_output(key_id=self._spec.kms_key, opts=self.lookup).arn,
+            key_id=arn,
             grantee_principal=pulumi.Output.concat("arn:", partition, ":iam::", account, ":", _AUTO_SCALING_ROLE),
             operations=_DISK_KEY_OPERATIONS,
             opts=self.child(),
@@ -192,8 +196,7 @@ def plan_groups(
 
 def _check_name_is_free(cluster_name: str, stack: str, pool_name: str, opts: pulumi.InvokeOptions | None) -> None:
     """The reconciler would take two stacks' pools of one name for one pool."""
-    groups = _groups_tagged(cluster_name, pool_name, {}, opts)
-    if groups and (foreign := groups - _groups_tagged(cluster_name, pool_name, {STACK_TAG: [stack]}, opts)):
+    if foreign := foreign_groups(cluster_name, stack, {POOL_TAG: [pool_name]}, opts):
         raise ConfigError(
             f"pools.{pool_name}",
             f"another stack has a pool of this name (see the {STACK_TAG} tag of {min(foreign)}); choose another, "
@@ -207,11 +210,19 @@ def _check_can_detach(cluster: EksCluster, pool: PoolSpec) -> None:
         raise ConfigError(f"pools.{pool.name}.onDelete", problem)
 
 
-def _groups_tagged(
-    cluster_name: str, pool_name: str, values: Mapping[str, Sequence[str]], opts: pulumi.InvokeOptions | None
+def foreign_groups(
+    cluster_name: str, stack: str, values: Mapping[str, Sequence[str]], opts: pulumi.InvokeOptions | None
 ) -> set[str]:
-    """The names of a pool's groups that have one of the values for each key."""
-    values = {cluster_tag(cluster_name): ["owned"], POOL_TAG: [pool_name], **values}
+    """Those of `_groups_tagged` that this stack did not declare."""
+    groups = _groups_tagged(cluster_name, values, opts)
+    return groups and groups - _groups_tagged(cluster_name, {**values, STACK_TAG: [stack]}, opts)
+
+
+def _groups_tagged(
+    cluster_name: str, values: Mapping[str, Sequence[str]], opts: pulumi.InvokeOptions | None
+) -> set[str]:
+    """The names of a cluster's groups that have one of the values for each key."""
+    values = {cluster_tag(cluster_name): ["owned"], **values}
     filters = [aws.autoscaling.GetAmiIdsFilterArgs(name=f"tag:{key}", values=list(values[key])) for key in values]
     return set(aws.autoscaling.get_ami_ids(filters=filters, opts=opts).names or [])  # Despite its name.
 

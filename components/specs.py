@@ -16,6 +16,7 @@ from reconciler.model.quantities import parse_amount
 DEFAULT_CIDR = "10.0.0.0/16"
 OLDEST_MINOR_VERSION = 30
 MOST_ALLOCATED_MINOR_VERSION = 31
+_PRIVATE_RANGES = [IPv4Network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 
 # The Deployment's replicas, probes and Role are built around these options' defaults.
 FIXED_OPTIONS = ("kubeconfig", "context", "namespace", "lease_namespace", "leader_elect", "address")
@@ -100,6 +101,9 @@ class ClusterSpec(Section, frozen=True, kw_only=True):
             raise ConfigError("scheduler", f"EKS offers this from 1.{MOST_ALLOCATED_MINOR_VERSION}; raise version")
         if self.node_role:
             raise ConfigError("nodeRole", "is only for an existing cluster; remove it")
+        for cidr in self.public_access_cidrs:
+            if any(IPv4Network(cidr).subnet_of(private) for private in _PRIVATE_RANGES):
+                raise ConfigError("publicAccessCidrs", f"{cidr} is private, which EKS refuses; give public addresses")
         for admin in self.admins:
             if not re.fullmatch(r"arn:[-a-z]+:iam::[0-9]{12}:(role|user)/\S+", admin):
                 raise ConfigError("admins", f"{admin!r} is not an IAM role or user; give its ARN")

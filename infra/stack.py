@@ -37,9 +37,8 @@ def _make_cluster(config: StackConfig) -> EksCluster:
         # So that a bad pool stops even `up --skip-preview` in time.
         plan_groups(config.cluster.name, config.cluster.stack, pool, zones)
     subnets = own_subnets or Network(config.cluster.name, zones, config.network).subnets
-    cluster = Cluster(config.cluster.name, config.cluster, subnets, config.pools.values(), config.autoscaler_spec)
-    _scale_workloads(config, cluster, cluster.autoscaler)
-    return cluster
+    pools, workloads = config.pools.values(), config.workloads.values()
+    return Cluster(config.cluster.name, config.cluster, subnets, pools, config.autoscaler_spec, workloads=workloads)
 
 
 def _join_cluster(config: StackConfig) -> EksCluster:
@@ -55,11 +54,7 @@ def _join_cluster(config: StackConfig) -> EksCluster:
         autoscaler = Autoscaler(f"{cluster.name}-autoscaler", cluster, spec, pulumi.ResourceOptions(depends_on=system))
     for pool in pools.values():
         NodePool(f"{cluster.name}-{pool.name}", cluster, pool)
-    _scale_workloads(config, cluster, autoscaler)
-    return cluster
-
-
-def _scale_workloads(config: StackConfig, cluster: EksCluster, autoscaler: Autoscaler | None) -> None:
     after = pulumi.ResourceOptions(depends_on=[autoscaler.deployment] if autoscaler else [])
     for key, workload in config.workloads.items():
         WorkloadScaling(f"{cluster.name}/{key}", cluster, workload, after)
+    return cluster

@@ -1,6 +1,6 @@
 """How a guard reaches AWS. It runs in a process of its own, outside the AWS provider."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ TEARDOWN_TAG = OWN_PREFIX + "teardown"  # On a cluster that is being destroyed: 
 Description = dict[str, Any]
 
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 8})
+_GROUPS_PER_CALL = 100
 
 
 class DeleteRefused(Exception):
@@ -74,9 +75,15 @@ class Account:
         return self._session.client("eks", config=_CONFIG)
 
     def groups(self, tag_key: str) -> Iterator[Description]:
+        return self._describe(Filters=[{"Name": "tag-key", "Values": [tag_key]}])
+
+    def groups_named(self, names: Sequence[str]) -> Iterator[Description]:
+        for start in range(0, len(names), _GROUPS_PER_CALL):
+            yield from self._describe(AutoScalingGroupNames=names[start : start + _GROUPS_PER_CALL])
+
+    def _describe(self, **which: object) -> Iterator[Description]:
         paginator = self.autoscaling.get_paginator("describe_auto_scaling_groups")
-        pages = paginator.paginate(Filters=[{"Name": "tag-key", "Values": [tag_key]}], MaxRecords=100)
-        yield from pages.search("AutoScalingGroups")
+        yield from paginator.paginate(MaxRecords=_GROUPS_PER_CALL, **which).search("AutoScalingGroups")
 
     def cluster_tags(self) -> dict[str, str] | None:
         """None if the cluster is gone."""

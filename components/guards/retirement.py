@@ -9,7 +9,6 @@ from msgspec import Struct
 from components.guards.access import Account, DeleteRefused, Description, tags_of
 from components.guards.patience import Patience
 from reconciler.model.lifecycle import REPORT_TAG, RETIRING_TAG, Report, Retirement, parse_report
-from reconciler.model.tags import cluster_tag
 
 FORCE_VARIABLE = "TIDEPOOL_FORCE_DELETE"  # Not a setting, since the pool may be gone from the stack file.
 FORCE_SECONDS = 120  # What pods get to leave in good order.
@@ -93,8 +92,8 @@ class Groups:
             )
 
     def _describe(self) -> list[Description]:
-        """Those that still exist."""
-        groups = self._account.groups(cluster_tag(self._account.cluster_name))
+        """Those that still exist. By name, since one that has lost its tags may still have nodes."""
+        groups = self._account.groups_named([group.name for group in self._declared.values()])
         return [group for group in groups if group["AutoScalingGroupARN"] in self._declared and "Status" not in group]
 
     def _resize(self, group: Description, **sizes: int) -> None:

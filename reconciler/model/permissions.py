@@ -21,7 +21,10 @@ GROUP_ACTIONS = (
     "autoscaling:TerminateInstanceInAutoScalingGroup",
 )
 
-# The same, and also by `aws:TagKeys`: the reconciler writes no tag but `lifecycle.REPORT_TAG`.
+# Never called, but AWS asks them of whoever calls LaunchInstances. A policy can limit them by the template's tags.
+FLEET_ACTIONS = ("ec2:CreateFleet",)
+
+# As GROUP_ACTIONS, and also by `aws:TagKeys`: the reconciler writes no tag but `lifecycle.REPORT_TAG`.
 REPORT_ACTIONS = ("autoscaling:CreateOrUpdateTags",)
 
 # These act on the interruption queue.

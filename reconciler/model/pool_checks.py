@@ -25,6 +25,8 @@ def check_types(instance_types: Sequence[str]) -> None:
         raise ConfigError("instanceTypes", "is empty; list at least one, such as m6i.large")
     examples = {}
     for name in instance_types:
+        if "," in name:
+            raise ConfigError("instanceTypes", f"{name!r} is one text; write a list, as [{name}]")
         if (machine := find_machine(name)) is None:
             fix = suggest(name, machine_names(), "write one like m6i.large")
             raise ConfigError("instanceTypes", f"{name!r} is not a known instance type; {fix}")

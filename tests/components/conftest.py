@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 
 from tests.support.pulumi_mocks import Account, run_stack
+
+# Pulumi's SDKs load millions of lasting objects, and at the default the collector spends seconds walking them.
+gc.set_threshold(200_000)
 
 # As many options as go together, since each run of a whole cluster's program takes a moment.
 CLUSTER_STACK = """
@@ -14,6 +19,7 @@ cluster:
 pools:
   system: {instanceTypes: [m7g.large], minSize: 3, maxSize: 4}
   web: {instanceTypes: [m6i.xlarge], zones: [a], minSize: 1, maxSize: 30}
+workloads: {shop: {horizontal: {maxReplicas: 5}, vertical: {}}}
 """
 
 

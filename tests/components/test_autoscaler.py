@@ -4,7 +4,7 @@ import pytest
 
 from reconciler.model.flags import parse_command_line
 from reconciler.model.permissions import GROUP_ACTIONS, QUEUE_ACTIONS, READ_ACTIONS, REPORT_ACTIONS
-from tests.support.pulumi_mocks import DIGEST, GROUP, run_stack
+from tests.support.pulumi_mocks import DIGEST, GROUP, TEMPLATE, run_stack
 
 ALONE = """
 cluster: {name: running, existing: true}
@@ -40,9 +40,13 @@ def test_the_policy_allows_the_reconcilers_calls_and_changes_only_this_clusters_
     """tests/aws/test_permissions.py holds these tables to the calls that the reconciler makes."""
     ours = {"Null": {"aws:ResourceTag/k8s.io/cluster-autoscaler/demo": "false"}}
     one_tag = {"ForAllValues:StringEquals": {"aws:TagKeys": "tidepool.io/retirement-report"}}
+    fleet = {"Effect": "Allow", "Action": ["ec2:CreateFleet"]}  # A prerequisite of LaunchInstances.
+    parts = ("fleet", "image", "instance", "network-interface", "security-group", "subnet", "volume")
     assert json.loads(cluster_stack.one("RolePolicy")["policy"])["Statement"] == [
         {"Effect": "Allow", "Action": list(READ_ACTIONS), "Resource": "*"},
         {"Effect": "Allow", "Action": list(GROUP_ACTIONS), "Resource": "*", "Condition": ours},
+        fleet | {"Resource": "arn:*:ec2:*:*:launch-template/*", "Condition": ours},
+        fleet | {"Resource": [f"arn:*:ec2:*:*:{kind}/*" for kind in parts]},
         {"Effect": "Allow", "Action": list(REPORT_ACTIONS), "Resource": "*", "Condition": ours | one_tag},
         {"Effect": "Allow", "Action": list(QUEUE_ACTIONS), "Resource": f"arn:{cluster_stack.one('Queue').name}"},
     ]
@@ -50,11 +54,13 @@ def test_the_policy_allows_the_reconcilers_calls_and_changes_only_this_clusters_
     assert not [each for each in cluster_stack.all("RolePolicyAttachment") if each["role"] == "demo-autoscaler"]
     for group in cluster_stack.all(GROUP):
         assert "k8s.io/cluster-autoscaler/demo" in [tag["key"] for tag in group["tags"]]
+        assert "k8s.io/cluster-autoscaler/demo" in cluster_stack.one(TEMPLATE, group.name)["tags"]
 
 
 def test_its_pods_start_only_once_they_have_their_rights(cluster_stack):
     rights = ("PodIdentityAssociation", "RolePolicy", "ServiceAccount", "RoleBinding", "ClusterRoleBinding")
     assert {cluster_stack.one(kind) for kind in rights} <= cluster_stack.one("Deployment").prerequisites
+    assert cluster_stack.one("Queue") not in cluster_stack.one("PodIdentityAssociation").prerequisites
 
 
 def test_it_is_built_for_the_system_pool_and_deployed_by_digest(cluster_stack):

@@ -32,13 +32,20 @@ def test_a_node_can_become_ready_as_soon_as_it_boots(cluster_stack):
 def test_an_add_on_with_pods_comes_after_the_system_pool_and_before_the_reconciler(cluster_stack, add_on):
     resource = cluster_stack.one("Addon", add_on)
     assert len(system_groups(cluster_stack)) == 2
-    assert system_groups(cluster_stack) <= resource.prerequisites
+    assert {cluster_stack.one("FirstNodes"), *system_groups(cluster_stack)} <= resource.prerequisites
     assert resource in cluster_stack.one("Deployment").prerequisites
 
 
 def test_the_guard_is_deleted_before_everything_else(cluster_stack):
-    guard = cluster_stack.one("TeardownGuard")
+    guard = cluster_stack.one("TeardownGuard", "demo")
+    assert cluster_stack.one("HorizontalPodAutoscaler") in guard.prerequisites
     assert set(cluster_stack.all()) - guard.prerequisites == {guard}
+
+
+def test_a_cluster_whose_reconciler_never_came_up_can_be_destroyed(cluster_stack):
+    needed = cluster_stack.one("TeardownGuard", "early").prerequisites
+    assert cluster_stack.one("PoolGuard", "system") in needed
+    assert not needed & {cluster_stack.one(kind) for kind in ("FirstNodes", "Image", "Deployment")}
 
 
 def test_the_control_plane_has_the_stacks_settings(cluster_stack):

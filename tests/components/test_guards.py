@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 from pulumi.dynamic.dynamic import serialize_provider
 from pulumi.output import Unknown
 
-from components.guards import retirement
+from components.guards import first_nodes, retirement
 from components.guards.access import DeleteRefused
 from components.guards.drain import GroupGuardProvider, PoolGuardProvider
 from components.guards.teardown import TeardownGuardProvider
@@ -70,6 +70,7 @@ def world(monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     monkeypatch.setattr(boto3, "Session", cached_session)
     monkeypatch.setattr(retirement, "time", world)
+    monkeypatch.setattr(first_nodes, "time", world)
     yield world
     server.stop()
 
@@ -148,6 +149,25 @@ def test_with_the_reconciler_down_nodes_stay_whatever_an_old_report_says(world, 
     with pytest.raises(DeleteRefused, match="the reconciler has not answered for 2m"):
         POOL.delete("web", inputs(group, onDelete=how))
     assert state(group) == (2, 0, 50, set())
+
+
+def test_a_group_that_has_lost_its_tags_still_holds_up_its_delete(world):
+    group = world.add("a", nodes=1)
+    group.tags.clear()
+    with pytest.raises(DeleteRefused):
+        GROUP.delete("a", inputs(group))
+
+
+def test_the_first_nodes_are_waited_for_through_failed_launches_and_a_lasting_failure_is_named(world):
+    groups = [world.add("a", nodes=2, min_size=1), world.add("b", min_size=1), world.add("c")]
+    props = ACCESS | {"groups": [group.name for group in groups]}
+    world.cloud._record(groups[1], "Launching", "Failed", "over the vCPU limit")
+    with pytest.raises(TimeoutError, match="b is still short of nodes after 10m: over the vCPU limit"):
+        first_nodes.FirstNodesProvider().create(props)
+
+    world.reconciler = lambda _: world.cloud._launch(groups[1], 1)
+    first_nodes.FirstNodesProvider().create(props)
+    assert len(groups[1].live) == 1
 
 
 def test_an_empty_group_goes_without_a_reconciler_and_can_launch_no_more(world):

@@ -29,6 +29,7 @@ def test_nothing_but_the_reconciler_sizes_a_group_or_ends_its_nodes(cluster_stac
         assert not {"desiredCapacity", "instanceRefresh", "capacityRebalance", "maxInstanceLifetime"} & {*group.inputs}
         assert group["protectFromScaleIn"]
         assert group["suspendedProcesses"] == ["AZRebalance"]
+        assert group["waitForCapacityTimeout"] == "0"  # The provider would wait for the size that it last saw.
 
 
 def test_only_the_system_pools_minimum_is_the_groups_own(cluster_stack):
@@ -100,6 +101,12 @@ def test_a_pools_own_launch_settings_reach_its_template(pool_stack):
     for_instances = [(tag["key"], tag["value"]) for tag in declared.one(GROUP)["tags"] if tag["propagateAtLaunch"]]
     assert for_instances == [("team", "data")]
     assert template.secret_inputs == {"userData"}
+
+
+def test_the_key_that_aws_manages_is_given_no_grant(pool_stack):
+    declared = pool_stack("{instanceTypes: [m6i.large], zones: [a], maxSize: 1, kmsKey: alias/aws/ebs}")
+    assert declared.one(TEMPLATE)["blockDeviceMappings"][0]["ebs"]["kmsKeyId"] == "arn:alias/aws/ebs"
+    assert not declared.all("Grant")
 
 
 IMAGE_CASES = {

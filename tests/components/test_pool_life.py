@@ -62,8 +62,11 @@ def test_the_teardown_guard_does_not_change_when_only_the_reconciler_is_removed(
         network: {subnetIds: [subnet-a, subnet-b]}
         pools: {system: {instanceTypes: [m6i.large], zones: [a], minSize: 1, maxSize: 2}}
         autoscaler: """
-    before, after = (run_stack(stack + autoscaler).one("TeardownGuard") for autoscaler in ("{image: a}", "false"))
-    assert (before.name, before.inputs) == (after.name, after.inputs)
+    before, after = (
+        {guard.name: guard.inputs for guard in declared.all("TeardownGuard")}
+        for declared in (run_stack(stack + "{image: a}"), run_stack(stack + "false"))
+    )
+    assert before == after != {}
 
 
 def test_only_retiring_groups_that_the_stack_still_wants_are_reopened(pool_stack):

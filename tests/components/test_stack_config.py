@@ -41,6 +41,9 @@ MISTAKES = [
     (new("scheduler: MostAllocated").replace("1.36", "1.30"), "cluster.scheduler: EKS offers this from 1.31"),
     (new("admins: [alice]"), "cluster.admins: 'alice' is not an IAM role or user"),
     (new("publicAccessCidrs: [office]"), "cluster.publicAccessCidrs[0]: 'office' is not an address range"),
+    (new("publicAccessCidrs: [0.0.0.0/0, 192.168.1.5]"), "cluster.publicAccessCidrs: 192.168.1.5/32 is private"),
+    (new("zones: 2").replace("m6i.large", "t3.micro"), "pools.system: t3.micro holds 4 pods"),
+    (pool("", types="'m6i.large,m6a.large'"), "pools.web.instanceTypes: 'm6i.large,m6a.large' is one text"),
     (new("zones: 1"), "cluster.zones: is 1; give 2 to 5"),
     (new("zones: 6"), "cluster.zones: is 6; give 2 to 5"),
     (new("zones: [a, us-east-1a]"), "cluster.zones: EKS needs two zones"),
@@ -74,7 +77,16 @@ MISTAKES = [
     (autoscaler("source: nowhere"), "autoscaler.source: nowhere is not a clone of Tidepool"),
 ]
 
+IN_ZONE_C = {
+    "k8s.io/cluster-autoscaler/demo": "owned",
+    "k8s.io/cluster-autoscaler/node-template/label/topology.ebs.csi.aws.com/zone": "us-east-1c",
+}
 CLASHES_WITH_THE_ACCOUNT = [
+    (
+        new("zones: [a, b]"),
+        Account(group_tags={"ours": IN_ZONE_C | {"tidepool.io/stack": "tidepool/test"}, "theirs": IN_ZONE_C}),
+        "cluster.zones: leaves out the zone of theirs",
+    ),
     (new(), Account(not_offered={"m6i.large": ZONES[:3]}), "pools.system.instanceTypes: m6i.large is not offered in"),
     (autoscaler(""), Account(has_pod_identity=False), "autoscaler: needs the Pod Identity agent; run `aws eks"),
     (autoscaler(""), Account(cluster={"tags": {"tidepool.io/autoscaler": "true"}}), "autoscaler: running has one"),

@@ -83,6 +83,7 @@ class Account(pulumi.runtime.Mocks):
         return answers[args.token.rpartition(":")[2]]()
 
     def _groups(self, filters):
+        assert all(1 <= len(values) <= 5 for values in filters.values()), "AWS takes 1 to 5 values in a filter"
         return [
             name
             for name, tags in self.group_tags.items()
@@ -144,7 +145,9 @@ class Declared(mocks.MockMonitor):
         return sorted(found, key=lambda each: (each.name, each.type))
 
     def one(self, kind, name_part=""):
-        (found,) = (each for each in self.all(kind) if name_part in each.name)
+        """The one with just this name, or else with this in its name."""
+        matches = [each for each in self.all(kind) if name_part in each.name]
+        (found,) = [each for each in matches if each.name == name_part] or matches
         return found
 
 
