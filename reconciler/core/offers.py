@@ -75,7 +75,7 @@ def _rezoned(template: NodeTemplate, home: str | None, zone: str | None) -> dict
 
 def _offer(situation: Situation, group: Group, zone: str, template: NodeTemplate) -> Offer:
     daemons = tuple(
-        daemon.shape
+        situation.daemon_pod(daemon)
         for daemon in situation.snapshot.all(DaemonSet).values()
         if any(matches(term, template.labels) for term in daemon.shape.node_terms)
         and not untolerated(template.taints, daemon.shape.tolerations)

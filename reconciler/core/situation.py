@@ -10,8 +10,9 @@ from reconciler.core.memory import Lasting, Memory
 from reconciler.core.state import Snapshot
 from reconciler.core.vertical.rulebook import Outlook, as_admitted
 from reconciler.model.groups import Group
+from reconciler.model.objects import DaemonSet
 from reconciler.model.plan import Backoff
-from reconciler.model.pods import Handling, Pod, Shape
+from reconciler.model.pods import Handling, Owner, Pod, Shape
 from reconciler.model.settings import Settings
 
 T = TypeVar("T")
@@ -37,6 +38,13 @@ class Situation:
         """The shape of the pod that will replace this one."""
         shape = replace(pod.shape, terminating=False) if pod.shape.terminating else pod.shape
         return as_admitted(self.snapshot.all(Outlook), shape, pod.owner, pod.sizing)
+
+    def daemon_pod(self, daemon_set: DaemonSet) -> Shape:
+        """The shape of the pod that it will put on a new node."""
+        if not (outlooks := self.snapshot.all(Outlook)):
+            return daemon_set.shape
+        owner = Owner("DaemonSet", daemon_set.key.partition("/")[2], "")
+        return as_admitted(outlooks, daemon_set.shape, owner, daemon_set.sizing)
 
     def is_expendable(self, shape: Shape) -> bool:
         return shape.priority < self.settings.expendable_below_priority

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from reconciler.model.pods import Shape
 from reconciler.model.selectors import Selector
+from reconciler.model.vertical_sizing import Sizing
 
 
 class Namespace(Struct, frozen=True, kw_only=True):
@@ -16,6 +17,7 @@ class Namespace(Struct, frozen=True, kw_only=True):
 class DaemonSet(Struct, frozen=True, kw_only=True):
     key: str
     shape: Shape  # With the tolerations that its controller adds.
+    sizing: Sizing = Sizing()
 
 
 class Budget(Struct, frozen=True, kw_only=True):

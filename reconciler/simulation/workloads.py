@@ -91,7 +91,7 @@ class Workloads:
         controller.spec = spec
         self._outdated.add(spec.key)
         if spec.kind == "DaemonSet":
-            self._store.put(DaemonSet(key=spec.template.key, shape=spec.template.shape))
+            self._store.put(DaemonSet(key=spec.template.key, shape=spec.template.shape, sizing=spec.template.sizing))
         else:
             self._publish(spec)
 

@@ -410,3 +410,12 @@ def test_an_absurd_minimum_does_not_stop_the_loop():
     sim.scale("Deployment/default/web", 30)
     sim.run(minutes(2))
     assert reason(sim, Topic.CAPPED) == "NoLargerNode"
+
+
+def test_a_daemon_set_takes_room_on_a_new_node_at_the_size_that_its_vpa_gives_it():
+    agent = daemon_set("agent", namespace="default"), vpa("agent", "Auto", kind="DaemonSet")
+    sim = cluster(deployment("web", **SMALL), vpa("web", "Off"), *agent)
+    load(sim, cores=10)
+    load(sim, "agent", cores=0.5, kind="DaemonSet")
+    sim.run(minutes(5))
+    assert status(sim).recommendation["web"]["cpu"].target == 1930 - 587

@@ -31,7 +31,7 @@ class Ceilings:
         groups = (r.group for r in situation.fleet if r.live or (r.group.max_size and not r.group.unusable))
         self._offers: Sequence[Offer] = [offer for group in groups for offer in offers_of(situation, group)]
         self._foreign = _foreign_nodes(situation)
-        self._daemon_sets = dict(situation.snapshot.all(DaemonSet))
+        self._daemons = {key: situation.daemon_pod(one) for key, one in situation.snapshot.all(DaemonSet).items()}
         self._layout = Layout(Snapshot())
         self._rooms: dict[object, list[Room]] = {}
 
@@ -47,11 +47,10 @@ class Ceilings:
         return self._for_daemon(pod)
 
     def _for_daemon(self, pod: Pod) -> list[Room]:
-        """It must fit the smallest of them, where it is already counted at its template's size."""
-        daemon_set = self._daemon_sets.get(f"{pod.shape.namespace}/{pod.owner.name}") if pod.owner else None
-        if daemon_set is None:
+        """It must fit the smallest of them, where it is already counted at its present size."""
+        own = self._daemons.get(f"{pod.shape.namespace}/{pod.owner.name}") if pod.owner else None
+        if own is None:
             return []
-        own = daemon_set.shape
         rooms = self._find(Shape(node_terms=own.node_terms, tolerations=own.tolerations))
         if not rooms:
             return []

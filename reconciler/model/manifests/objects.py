@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from reconciler.model.manifests.pod_wire import PodObject
 from reconciler.model.manifests.pods import template_traits
+from reconciler.model.manifests.vertical_sizing import sizing_of
 from reconciler.model.manifests.wire import LabelSelector, Object, Warn, Wire, label_selector
 from reconciler.model.names import NODE_NAME
 from reconciler.model.objects import Budget, DaemonSet, Namespace, Priorities
@@ -52,7 +53,7 @@ def read_daemon_set(daemon_set: DaemonSetObject, _: Warn) -> DaemonSet | None:
     if spec.node_name:
         pin = Requirement(NODE_NAME, "In", (spec.node_name,))
         shape = replace(shape, node_terms=tuple((*term, pin) for term in shape.node_terms))
-    return DaemonSet(key=metadata.key, shape=shape)
+    return DaemonSet(key=metadata.key, shape=shape, sizing=sizing_of(spec))
 
 
 class BudgetSpec(Wire, frozen=True):
