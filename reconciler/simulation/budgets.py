@@ -1,10 +1,12 @@
 """The disruption controller, and the Eviction API's check."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
 from reconciler.control.ports import Refused
+from reconciler.core.selector_index import SelectorIndex
 from reconciler.model.groups import Allowance
 from reconciler.model.objects import Budget
 from reconciler.model.pods import Owner, Pod
@@ -32,16 +34,20 @@ class Budgets:
     def __init__(self, store: Store, replicas_of: Callable[[Owner], int]) -> None:
         self._store, self._replicas_of = store, replicas_of
         self._specs: dict[str, BudgetSpec] = {}
+        self._by_namespace: dict[str, SelectorIndex[str]] = defaultdict(SelectorIndex)
         self._selected: dict[str, dict[str, Pod]] = {}
         self._outdated: set[str] = set()
         store.listen(Pod, self._note)
 
     def apply(self, spec: BudgetSpec) -> None:
+        self._unindex(spec.key)
         self._specs[spec.key] = spec
+        self._by_namespace[spec.namespace].add(spec.key, spec.selector)
         self._selected[spec.key] = {key: pod for key, pod in self._store.pods.items() if spec.selects(pod)}
         self._outdated.add(spec.key)
 
     def delete(self, key: str) -> None:
+        self._unindex(key)
         self._specs.pop(key, None)
         self._selected.pop(key, None)
         self._outdated.discard(key)
@@ -57,7 +63,7 @@ class Budgets:
         """Whether the pod may be evicted now."""
         if not pod.started or pod.shape.terminating:
             return True
-        specs = [spec for spec in self._specs.values() if spec.selects(pod)]
+        specs = [self._specs[key] for key in self._covering(pod)]
         if len(specs) > 1:
             raise Refused(f"{pod.key} has more than one PodDisruptionBudget, which eviction does not support")
         return all(
@@ -73,12 +79,21 @@ class Budgets:
         ]
 
     def _note(self, before: Pod | None, after: Pod | None) -> None:
-        for key, spec in self._specs.items():
-            if after and spec.selects(after):
+        if before:
+            for key in self._covering(before):
+                del self._selected[key][before.key]
+                self._outdated.add(key)
+        if after:
+            for key in self._covering(after):
                 self._selected[key][after.key] = after
                 self._outdated.add(key)
-            elif before and self._selected[key].pop(before.key, None):
-                self._outdated.add(key)
+
+    def _covering(self, pod: Pod) -> Iterator[str]:
+        return self._by_namespace[pod.shape.namespace].matching(pod.shape.labels)
+
+    def _unindex(self, key: str) -> None:
+        if spec := self._specs.get(key):
+            self._by_namespace[spec.namespace].discard(key, spec.selector)
 
     def _status(self, spec: BudgetSpec) -> Budget:
         pods = list(self._selected[spec.key].values())

@@ -143,3 +143,17 @@ def test_the_pods_of_a_failed_node_are_replaced_after_five_minutes(unmanaged):
     assert ready(sim, "shop") == 2
     sim.cloud.terminate("i-00001", decrement=True)
     assert sim.ledger.lost == sim.ledger.cut_short == []
+
+
+def test_a_budget_that_is_applied_again_or_deleted_lets_go_of_its_pods(unmanaged):
+    sim = unmanaged(deployment("shop", 2), deployment("till", 2), budget("shop", maxUnavailable=0), nodes={"web": 2})
+    sim.run(60)
+
+    def evictable():
+        return [name for name in ("shop", "till") if sim.cluster.budgets.allow(sim.pods(f"deployment/{name}")[0])]
+
+    assert evictable() == ["till"]
+    sim.apply(budget("shop", maxUnavailable=0, selector={"matchLabels": {"app": "till"}}))
+    assert evictable() == ["shop"]
+    sim.delete("poddisruptionbudget/shop")
+    assert evictable() == ["shop", "till"]
