@@ -129,6 +129,15 @@ def test_a_volume_keeps_its_pod_in_its_zone(what_if, storage):
     assert unfit(what_if(*saved("Node", "Pod", *storage), pools=ONLY_A)) == ["shop/db-0", "shop/driver"]
 
 
+def test_a_controllers_pods_that_fail_alike_in_different_zones_are_listed_together(what_if):
+    nodes = [node(zone, {ZONE: f"us-east-1{zone}"}) for zone in "ab"]
+    volumes = {zone: [{"name": "data", "persistentVolumeClaim": {"claimName": zone}}] for zone in "ab"}
+    pods = [owned(f"db-{zone}", "StatefulSet", "db", nodeName=zone, volumes=volumes[zone]) for zone in "ab"]
+    config = {"tidepool:autoscaler": {"settings": {"cores-total": "0:1"}}}
+    [misfit] = what_if(*nodes, *pods, config=config).misfits
+    assert misfit.pods == ["default/db-a", "default/db-b"]
+
+
 def test_a_cluster_from_another_region_is_mapped_onto_the_stacks_zones(what_if):
     config = {"aws:region": "eu-west-1", "tidepool:cluster": {"zones": ["a", "c"]}}
     result = what_if(*ITEMS, deployment("pinned", nodeSelector={ZONE: "us-east-1a"}), config=config)

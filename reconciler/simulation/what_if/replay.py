@@ -73,12 +73,13 @@ def misfits(simulation: Simulation, origins: Mapping[str, Origin], stack: Stack)
     for pod in sorted(simulation.pending(), key=lambda pod: pod.key):
         assert pod.owner
         waiting[pod.owner.uid].append(pod)
-    found: dict[tuple[str, str], Misfit] = {}
+    found: dict[object, Misfit] = {}
     for key, pods in waiting.items():
         origin, given = origins[key], refusals.get(pods[0].key)
         why = _by_pool(given, stack) if given else {"*": [_why_not_bought_for(pods[0], stack.settings)]}
         blank = Misfit(controller=origin.controller, pods=[], already_pending=[], why=why)
-        misfit, saved = found.setdefault((origin.controller, str(why)), blank), origin.pods[: len(pods)]
+        reasons = frozenset((pool, one) for pool in why for one in why[pool])  # Their order depends on the pod's zone.
+        misfit, saved = found.setdefault((origin.controller, reasons), blank), origin.pods[: len(pods)]
         misfit.pods.extend(pod.key for pod in saved or pods)
         misfit.already_pending.extend(pod.key for pod in saved if pod.unschedulable)
     return sorted(found.values(), key=lambda one: (-len(one.pods), one.controller))
