@@ -45,7 +45,7 @@ def amounts_of(column: Sequence[str], *, continental: bool) -> list[float]:
         try:
             amounts.append(amount_in(cell))
         except ValueError as error:
-            raise BadCell(index, str(error)) from None
+            raise BadCell(index, str(error) if cell else "has no load; fill it in, or delete the row") from None
     return amounts
 
 

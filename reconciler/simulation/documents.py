@@ -24,6 +24,10 @@ _PASTED = {  # What a parser stumbles over, on that line or soon after, without 
     rb"\xc2\xa0": "replace the no-break space, here or just above, with an ordinary one",
     rb"^\s*//": "remove the // comment above",
 }
+_MISTYPED = {  # By msgspec's complaint.
+    r"Expected `str( \| null)?`, got `(int|float|bool)`": "put the value in quotes",
+    r"Expected `int( \| null)?`, got `(str|float)`": "write a whole number, with no quotes or point",
+}
 
 
 class BadFile(Exception):
@@ -75,8 +79,8 @@ class Entry(msgspec.Struct, frozen=True):
             entry = self
             for key, index in re.findall(r"([^.\[\]]+)|\[(\d+)\]", path + deeper.rstrip("`").partition("[...]")[0]):
                 entry = entry[key or int(index)]
-            quote = re.match(r"Expected `str( \| null)?`, got `(int|float|bool)`", problem)
-            raise entry.error(problem + ("; put the value in quotes" if quote else "")) from error
+            fix = next((f"; {fix}" for pattern, fix in _MISTYPED.items() if re.search(pattern, problem)), "")
+            raise entry.error(problem + fix) from error
 
 
 def read_bytes(file: Path, max_mib: int = MAX_MIB) -> bytes:
@@ -141,9 +145,10 @@ def _likely_fix(data: bytes, line: int) -> str:
 
 def _read_json(data: bytes, file: Path) -> list[Entry]:
     """Nothing for a file that is to be read as YAML."""
+    if not looks_like_json(data):
+        return []
     try:
-        text = data.decode(json.detect_encoding(data))
-        return [Entry(value, file, locate) for value, locate in json_documents(text)] if looks_like_json(text) else []
+        return [Entry(value, file, locate) for value, locate in json_documents(data.decode("utf-8-sig"))]
     except UnicodeDecodeError as error:
         raise BadFile(f"{file}: byte {error.start}: {error.reason}; save it as UTF-8 text") from error
     except json.JSONDecodeError as error:

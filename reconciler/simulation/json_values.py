@@ -11,13 +11,13 @@ from typing import Any
 
 from reconciler.simulation.yaml_values import MAX_DEPTH, TOO_DEEP, Locate, Steps
 
-_START = re.compile(r'[\s\[]*\{\s*"')
+_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
 _NOT_SPACE = re.compile(r"\S")
 _NEXT_PART = re.compile(r"[^\s,:]")
 
 
-def looks_like_json(text: str) -> bool:
-    return bool(_START.match(text))
+def looks_like_json(data: bytes) -> bool:
+    return bool(_START.match(data))
 
 
 def json_documents(text: str) -> Iterator[tuple[Any, Locate]]:

@@ -20,7 +20,7 @@ SAME_CURVE = {
 }
 BAD_FILES = {
     "time,load\n": "has no rows of time and load",
-    "time,load\n0,\n60,2\n": "load.csv:2: '' is not a quantity",
+    "time,load\n0,\n60,2\n": "load.csv:2: has no load; fill it in",
     "0,1\n60,-2\n": "load.csv:2: '-2' is not a quantity of 0 or more",
     "0,1\nTotal,1\n": "load.csv:2: 'Total' is not a time",
     "0;1\n60;2.200\n": "load.csv:2: '2.200' could be thousands or a fraction",
@@ -41,6 +41,7 @@ BAD_SCENARIOS = [
         "kind: Deployment, name: php",
         "did you mean Deployment/default/php-apache?",
     ),
+    ("maxReplicas: 10", 'maxReplicas: "10"', "got `str`; write a whole number"),
     ("maxReplicas: 10", "maxReplicas: 0", "scenario.yaml:30: spec.maxReplicas"),
 ]
 
