@@ -6,7 +6,7 @@ from itertools import groupby
 
 from reconciler.cli.audit import Audit
 from reconciler.cli.explain_text import print_backoffs
-from reconciler.cli.printing import MOST_ROWS, heading, say, share, short_table, span, table, usd
+from reconciler.cli.printing import MOST_ROWS, heading, say, say_rest, share, short_table, span, table, usd
 from reconciler.control.narration import counted, listed
 from reconciler.core.insight.cost import Cost
 from reconciler.core.insight.sight import Use
@@ -71,8 +71,7 @@ def print_audit(audit: Audit) -> None:
         say(f"{severity.upper()} {check}", STYLES[severity])
         for finding in findings[:MOST_ROWS]:
             say(f"{finding.subject}: {finding.problem}", indent=2)
-        if len(findings) > MOST_ROWS:
-            say(f"And {len(findings) - MOST_ROWS} more, which `-o json` lists.", indent=2)
+        say_rest(findings, indent=2)
         say(f"Fix: {fix}", "green", indent=2)
 
 

@@ -55,8 +55,13 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: S
 
 def short_table(titles: Sequence[str], rows: Sequence[Sequence[object]], *, numbers: Sequence[str] = ()) -> None:
     table(titles, rows[:MOST_ROWS], numbers=numbers)
+    say_rest(rows)
+
+
+def say_rest(rows: Sequence[object], indent: int = 0) -> None:
+    """After the first MOST_ROWS of them."""
     if len(rows) > MOST_ROWS:
-        say(f"And {len(rows) - MOST_ROWS} more, which `-o json` lists.")
+        say(f"And {len(rows) - MOST_ROWS} more, which `-o json` lists.", indent=indent)
 
 
 def print_json(value: object) -> None:

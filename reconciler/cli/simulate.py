@@ -1,20 +1,23 @@
 """The `simulate` command."""
 
+import gc
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from reconciler.cli.main import BadInput
+from reconciler.cli.options import output_option
 
 CHART_SUFFIXES = (".png", ".svg", ".pdf")
 FILE = click.Path(path_type=Path, readable=False)
+ALLOCATIONS_PER_COLLECTION = 200_000  # A large cluster is millions of objects, and few of them are garbage.
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=FILE, metavar="[SCENARIO | --stack FILE SAVED...]")
 @click.option("--stack", type=FILE, metavar="FILE", help="A Pulumi stack file, on whose pools to replay SAVED.")
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text, or JSON for scripts.")
+@output_option
 @click.option("--chart", type=click.Path(path_type=Path), metavar="FILE", help="Draw the run as .png, .svg or .pdf.")
 @click.option("--seed", type=int, help="Instead of the scenario's own.")
 def simulate(files: tuple[Path, ...], stack: Path | None, output: str, chart: Path | None, seed: int | None) -> None:
@@ -26,6 +29,7 @@ def simulate(files: tuple[Path, ...], stack: Path | None, output: str, chart: Pa
     SAVED is what `kubectl get nodes,pods -A -o json` or the like printed. Its pods are replayed on the stack's pools,
     and the cost is compared with that of its nodes.
     """
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     if stack:
         if chart or seed is not None:
             raise BadInput("--chart and --seed are for scenarios; leave them out with --stack")
@@ -43,8 +47,9 @@ def _run_scenario(scenario: Path | None, output: str, chart: Path | None, seed: 
     if chart:
         _check_chart(chart)
 
-    import msgspec
+    from msgspec.structs import replace
 
+    from reconciler.cli.printing import print_json, progress
     from reconciler.cli.simulate_text import print_report
     from reconciler.simulation.documents import BadFile
     from reconciler.simulation.report import compare_scenario
@@ -54,9 +59,10 @@ def _run_scenario(scenario: Path | None, output: str, chart: Path | None, seed: 
         script = read_scenario(scenario or DEFAULT)
     except BadFile as error:
         raise BadInput(str(error)) from None
-    report = compare_scenario(script if seed is None else msgspec.structs.replace(script, seed=seed))
+    with progress() as tell:
+        report = compare_scenario(script if seed is None else replace(script, seed=seed), tell)
     if output == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(report)))
+        print_json(report)
     else:
         print_report(report)
     if chart:

@@ -1,26 +1,23 @@
 """`simulate --stack`: a saved cluster on a stack's pools."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from reconciler.cli.main import BadInput
-from reconciler.cli.printing import MOST_ROWS, heading, print_json, progress, say, table, usd
+from reconciler.cli.printing import MOST_ROWS, heading, print_json, progress, say, say_rest, table, usd
 from reconciler.control.narration import counted, listed
 from reconciler.simulation.documents import BadFile
 from reconciler.simulation.what_if.comparison import Bill, Comparison, compare
 from reconciler.simulation.what_if.replay import Misfit
 
 MOST_REASONS = 3
-ALLOCATIONS_PER_COLLECTION = 200_000  # A saved cluster is millions of objects, and none of them is garbage.
 
 
 def what_if(stack: Path, files: Sequence[Path], output: str) -> None:
     if not files:
         raise BadInput("--stack needs a saved cluster too, such as the file from `kubectl get nodes,pods -A -o json`")
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     try:
         with progress() as tell:
             comparison = compare(stack, files, tell)
@@ -68,8 +65,7 @@ def _print_misfits(misfits: Sequence[Misfit]) -> None:
         say(f"{misfit.controller}: {listed([key.partition('/')[2] for key in misfit.pods])}{already}")
         for pool, reasons in misfit.why.items():
             say(f"{pool}: ".removeprefix("*: ") + "; ".join(reasons[:MOST_REASONS]), indent=2)
-    if len(misfits) > MOST_ROWS:
-        say(f"And {len(misfits) - MOST_ROWS} more, which `-o json` lists.")
+    say_rest(misfits)
 
 
 def _verdict(comparison: Comparison) -> str:

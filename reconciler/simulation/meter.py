@@ -12,7 +12,7 @@ from reconciler.model.pods import Pod
 from reconciler.simulation.world import Simulation
 
 
-class Sample(Struct, frozen=True, kw_only=True):
+class Sample(Struct, frozen=True, kw_only=True, rename="camel"):
     """How things stand from this moment until the next sample's. DaemonSet pods are not counted as pods."""
 
     seconds: float
@@ -23,7 +23,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     wasted_usd_per_hour: float
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class Summary(Struct, frozen=True, kw_only=True, rename="camel"):
     seconds: float
     cost_usd: float
     wasted_usd: float

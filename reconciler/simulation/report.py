@@ -1,6 +1,6 @@
 """Runs a scenario from start to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from reconciler.simulation.usage import Loads
 from reconciler.simulation.world import Simulation
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     summary: Summary
     passed_over: Mapping[str, int]
     timeline: Sequence[Line]
@@ -24,18 +24,19 @@ class Report(Struct, frozen=True, kw_only=True):
     without_look_ahead: "Report | None" = None
 
 
-def compare_scenario(scenario: Scenario) -> Report:
+def compare_scenario(scenario: Scenario, say: Callable[[str], None] = lambda _: None) -> Report:
     """Where an autoscaler acted on a load, also run it without look-ahead."""
-    report = run_scenario(scenario)
+    report = run_scenario(scenario, say)
     if not (
         scenario.loads and scenario.settings.look_ahead and any(one.source == "autoscaler" for one in report.timeline)
     ):
         return report
-    without = run_scenario(replace(scenario, settings=replace(scenario.settings, look_ahead=False)))
+    plain = replace(scenario, settings=replace(scenario.settings, look_ahead=False))
+    without = run_scenario(plain, lambda text: say(f"{text}, without look-ahead"))
     return replace(report, without_look_ahead=replace(without, loads={}))
 
 
-def run_scenario(scenario: Scenario) -> Report:
+def run_scenario(scenario: Scenario, say: Callable[[str], None] = lambda _: None) -> Report:
     timeline = Timeline()
     settings = replace(scenario.settings, write_status=False)  # Nobody reads it, and it would take most of the time.
     simulation = Simulation(
@@ -48,6 +49,7 @@ def run_scenario(scenario: Scenario) -> Report:
         timeline.add(agenda.now, "scenario", change(simulation))
 
     def after_step() -> None:
+        say(f"Simulated {agenda.elapsed_seconds / scenario.seconds:.0%}")
         meter.sample()
         timeline.note_waiting(agenda.now, meter.samples[-1].waiting_pods)
 

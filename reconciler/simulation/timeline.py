@@ -29,9 +29,7 @@ class Timeline:
         self.lines: list[Line] = []
         self._complaints = Recent(REPEAT_SECONDS)
         self._unplaced: set[Shape] = set()
-        self._evictions: dict[
-            str, tuple[int, list[str]]
-        ] = {}  # By node: its latest line's index, and that line's pods.
+        self._evictions: dict[str, tuple[int, list[str]]] = {}  # By node: its latest line's index and pods.
         self._waiting_since: float | None = None
         self._most_waiting = 0
 

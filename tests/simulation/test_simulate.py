@@ -7,6 +7,8 @@ from click.testing import CliRunner
 from reconciler.cli.main import main
 from reconciler.model.machines import allocatable, find_machine
 from reconciler.simulation.meter import Meter
+from reconciler.simulation.report import compare_scenario
+from reconciler.simulation.scenario import read_scenario
 from tests.support.simulated import deployment, minutes, simulated
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -23,10 +25,10 @@ def report(*arguments):
 def test_the_walk_through_rises_and_returns_and_is_drawn_with_and_without_look_ahead(tmp_path):
     result = simulate("-o", "json", "--chart", tmp_path / "run.svg")
     ahead = json.loads(result.stdout)
-    replicas = [sample["placed_pods"] for sample in ahead["samples"]]
+    replicas = [sample["placedPods"] for sample in ahead["samples"]]
     assert (max(replicas), replicas[-1]) == (10, 1)
-    assert (ahead["summary"]["peak_nodes"], ahead["summary"]["final_nodes"]) == (4, {"web": 1})
-    assert ahead["summary"]["waited_pod_seconds"] < ahead["without_look_ahead"]["summary"]["waited_pod_seconds"] / 4
+    assert (ahead["summary"]["peakNodes"], ahead["summary"]["finalNodes"]) == (4, {"web": 1})
+    assert ahead["summary"]["waitedPodSeconds"] < ahead["withoutLookAhead"]["summary"]["waitedPodSeconds"] / 4
     assert "with look-ahead" in (tmp_path / "run.svg").read_text()
 
 
@@ -48,18 +50,24 @@ def test_a_busy_morning_grows_and_shrinks_and_is_drawn(tmp_path):
 def test_an_example_ends_with_every_pod_placed_and_none_lost_by_the_reconciler(example):
     summary = report(example)["summary"]
     assert summary["launched"] > 0
-    assert summary["pods_still_waiting"] == 0
-    assert set(summary["lost_pods"]) <= {"reclaimed"}
+    assert summary["podsStillWaiting"] == 0
+    assert set(summary["lostPods"]) <= {"reclaimed"}
 
 
 def test_a_pod_that_is_resized_in_place_counts_at_its_new_size():
     summary = report(EXAMPLES / "vertical.yaml")["summary"]
-    assert summary["wasted_usd"] < summary["cost_usd"] / 2
+    assert summary["wastedUsd"] < summary["costUsd"] / 2
 
 
 def test_a_seed_decides_the_whole_run():
     first, again, other = (report(EXAMPLES / "first.yaml", "--seed", seed) for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_a_run_says_how_far_it_has_come():
+    said = []
+    compare_scenario(read_scenario(EXAMPLES / "first.yaml"), said.append)
+    assert (said[0], said[-1]) == ("Simulated 0%", "Simulated 100%")
 
 
 @pytest.mark.parametrize(
