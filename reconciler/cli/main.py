@@ -82,6 +82,8 @@ def main(ctx: click.Context) -> None:
     try:
         configuration = parse_command_line(ctx.obj)
     except FlagError as error:
+        if command := next((word for word in ctx.obj if word in COMMANDS), None):  # kubectl takes flags anywhere.
+            raise BadInput(f"put the command before its flags: tidepool {command} ...") from None
         raise BadInput(str(error)) from None
 
     from reconciler.cli.run import run

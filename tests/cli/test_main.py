@@ -11,6 +11,8 @@ MISTAKES = {
     "--scan-intervall=5s": "did you mean --scan-interval?",
     "--max-nodes-total=many": "--max-nodes-total must be a whole number",
     "simulat": "give simulate",
+    "--context=prod status": "put the command before its flags: tidepool status",
+    "-n shop explain pod web": "tidepool explain",
     "": "no groups to manage",
     "--nodes=web": "MIN:MAX:NAME",
 }
