@@ -8,13 +8,13 @@ from typing import Any
 from reconciler.control import narration
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
+from reconciler.core.planner import CANDIDATE_HOLDS
 from reconciler.model.plan import Action, Evict, Hold, Launch, LetGo, Mark, Nominate, Terminate, Withdraw
 
 log = logging.getLogger(__name__)
 
 REPEAT_SECONDS = 300
 ORDINARY_HOLDS = (Hold.BUSY, Hold.STARTING, Hold.AWAITED, Hold.DISABLED, Hold.UNHEALTHY_CLUSTER, Hold.STALE_DATA)
-PASSING_HOLDS = (Hold.RECENTLY_BUSY, Hold.COOLDOWN, Hold.QUEUED)  # Every node that goes passes through these.
 INTENTION_SECONDS = 900  # Some actions are planned only now and then, and are not new each time.
 
 
@@ -68,7 +68,7 @@ class DecisionLog:
             if known.get(name) is not kept.hold:
                 alike[kept.hold, kept.detail].append(name)
         for (hold, _), names in alike.items():
-            quiet = hold in ORDINARY_HOLDS or (hold in PASSING_HOLDS and not self._waits.is_news(hold, run.now))
+            quiet = hold in ORDINARY_HOLDS or (hold in CANDIDATE_HOLDS and not self._waits.is_news(hold, run.now))
             soonest = min((run.plan.kept[name] for name in names), key=lambda kept: kept.until or 0)
             message = narration.describe_kept(narration.listed(names), soonest, run.now)
             level = logging.DEBUG if quiet else logging.INFO

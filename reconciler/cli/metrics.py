@@ -12,7 +12,7 @@ from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Drains
 from reconciler.model.groups import Group
 from reconciler.model.nodes import Cause
-from reconciler.model.plan import Evict, Launch, Nominate, Plan, Terminate, Withdraw
+from reconciler.model.plan import Evict, Launch, LetGo, Nominate, Plan, Terminate, Withdraw
 from reconciler.model.pods import Pod
 
 PREFIX = "cluster_autoscaler_"
@@ -82,7 +82,7 @@ class Metrics(Collector):
             case Evict():
                 self._evicted.labels("failed" if outcome.error else "succeeded").inc()
             case _ if outcome.error:
-                of_cloud = isinstance(action, Launch | Withdraw | Terminate)
+                of_cloud = isinstance(action, Launch | Withdraw | Terminate | LetGo)
                 self._errors.labels("cloudProviderError" if of_cloud else "apiCallError").inc()
             case Launch():
                 self._added.inc(action.count)

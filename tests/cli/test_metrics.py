@@ -9,7 +9,7 @@ from reconciler.cli.metrics import PREFIX, Metrics
 from reconciler.cli.server import MonitoringServer
 from reconciler.control.ports import Refused
 from reconciler.model.nodes import Cause, Phase
-from reconciler.model.plan import Hold, Kept
+from reconciler.model.plan import Hold, Kept, LetGo
 from reconciler.model.pods import Handling
 from tests.support.reports import NOW, done, evict, group, launch, mark, pod, run, setback, standing, terminate
 
@@ -52,7 +52,7 @@ def test_gauges_show_the_last_pass(metrics):
 def test_counters_count_only_what_happened(metrics):
     for action in (launch(3), terminate(), evict(), terminate(), terminate(Cause.DEAD)):
         metrics.acted(done(action))
-    for action in (launch(5), terminate(), evict(), mark(Phase.DRAINING)):
+    for action in (launch(5), terminate(), evict(), mark(Phase.DRAINING), LetGo(group="a", instance_id="i-1")):
         metrics.acted(done(action, error=Refused("no")))
     metrics.planned(run(setbacks=(setback(timed_out=True),)))
 
@@ -61,7 +61,7 @@ def test_counters_count_only_what_happened(metrics):
         assert value(metrics, "scaled_down_nodes_total", reason=reason) == 1
     for result in ("succeeded", "failed"):
         assert value(metrics, "evicted_pods_total", eviction_result=result) == 1
-    assert [value(metrics, "errors_total", type=kind) for kind in ("cloudProviderError", "apiCallError")] == [2, 1]
+    assert [value(metrics, "errors_total", type=kind) for kind in ("cloudProviderError", "apiCallError")] == [3, 1]
     assert [value(metrics, "failed_scale_ups_total", reason=why) for why in ("timeout", "cloudProviderError")] == [1, 0]
 
 

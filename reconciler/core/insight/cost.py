@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from reconciler.core.fleet import Roster
 from reconciler.core.insight.floor import least_usd_per_hour
 from reconciler.core.insight.sight import Answer, Sight, Use, misfit
+from reconciler.core.planner import CANDIDATE_HOLDS
 from reconciler.model.plan import Hold
 
 EARNING_HOLDS = (Hold.BUSY, Hold.STARTING, Hold.AWAITED)
-WAITING_HOLDS = (Hold.RECENTLY_BUSY, Hold.COOLDOWN, Hold.QUEUED)
 
 
 class PoolCost(Answer, frozen=True, kw_only=True):
@@ -65,7 +65,7 @@ def _blockers(sight: Sight) -> list[Blocker]:
             kept = sight.plan.kept.get(node.name)
             if kept is None or kept.hold in EARNING_HOLDS:
                 continue
-            if kept.hold in WAITING_HOLDS and not node.removal:
+            if kept.hold in CANDIDATE_HOLDS and not node.removal:
                 if node.name in rehearsal.awaited:
                     continue  # It is to take the pods of others that go.
                 kept = misfit(rehearsal, node) or kept
