@@ -13,7 +13,7 @@ from reconciler.aws.failures import UNKNOWN_CODE, latest_failure
 from reconciler.aws.groups import GroupReader
 from reconciler.aws.prices import Prices
 from reconciler.aws.tagging import set_tags
-from reconciler.control.ports import Launched
+from reconciler.control.ports import Denied, Launched
 from reconciler.model.groups import Group, LaunchFailure
 from reconciler.model.lifecycle import HOOK_NAME, REPORT_TAG, Report
 from reconciler.model.machines import Machine
@@ -57,6 +57,8 @@ class AwsCloud:
         if len(instances) >= count:  # Any errors are of types that AWS tried before it found one.
             return Launched(instances=instances)
         error = (reply.get("Errors") or [{}])[0]
+        if not instances and error.get("ErrorCode") == "UnauthorizedOperation":  # EC2 refused the fleet behind it.
+            raise Denied(f"autoscaling:LaunchInstances needs more rights (AWS says: {error.get('ErrorMessage')})")
         return Launched(
             instances=instances,
             error_code=error.get("ErrorCode") or UNKNOWN_CODE,

@@ -26,6 +26,12 @@ def test_a_sold_out_launch_says_so_at_once(aws):
     assert "do not have sufficient" in launched.error_message
 
 
+def test_a_launch_that_ec2_does_not_authorize_is_a_denial_and_not_a_lack_of_capacity(aws):
+    aws.cloud.launch_instances = lambda **_: {"Errors": [{"ErrorCode": "UnauthorizedOperation", "ErrorMessage": "no"}]}
+    with pytest.raises(Denied, match="AWS says: no"):
+        aws.port().launch("web", 2, "token")
+
+
 def test_a_short_launch_is_an_error_even_if_aws_gives_none(aws):
     aws.cloud.launch_instances = lambda **_: {"Instances": [{"InstanceType": "m6i.large", "InstanceIds": ["i-1"]}]}
     launched = aws.port().launch("web", 3, "token")
