@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from math import inf
 
@@ -13,7 +12,7 @@ from reconciler.control.lanes import Job, Lanes
 from reconciler.control.ledger import Ledger
 from reconciler.control.observer import Observer, Outcome, Pass
 from reconciler.control.polling import Poller
-from reconciler.control.ports import Cloud, Cluster, PortError
+from reconciler.control.ports import Cloud, Cluster, Denied, PortError
 from reconciler.control.publishing import Publisher
 from reconciler.control.renewals import Renewer
 from reconciler.control.resizing import Resizer
@@ -33,6 +32,7 @@ from reconciler.model.settings import Settings
 UNHURRIED_SECONDS = 0.25
 STATUS_SECONDS = 1  # Every HPA may write its status four times a minute.
 LONGEST_SLEEP_SECONDS = 1
+RECALL_RETRY_SECONDS = 1
 
 
 class Loop:
@@ -65,7 +65,7 @@ class Loop:
         self._memory: Memory | None = None  # Only a leader has one.
         self._leading_since: float | None = None
         self._recalled: str | None = None
-        self._plan_at = 0.0
+        self._plan_at, self._recall_at = 0.0, inf
         self._has_planned = False  # In this term as leader.
         self.working_at = 0.0  # When it last finished a step as a standby, or as a leader that can plan.
 
@@ -100,7 +100,7 @@ class Loop:
             self.working_at = now
         elif not self._has_planned and now >= self._leading_since + self._settings.scan_interval_seconds:
             self._report_initializing(now)
-        return now if self._inbox else min(poll_at, self._plan_at if memory else inf)
+        return now if self._inbox else min(poll_at, self._recall_at, self._plan_at if memory else inf)
 
     def hand_over(self) -> None:
         """Call this once every job has ended, and while the Lease is still held."""
@@ -108,11 +108,14 @@ class Loop:
 
     def _follow_lease(self) -> None:
         if not self._is_leader():
-            self._memory = self._leading_since = None
+            self._memory, self._leading_since, self._recall_at = None, None, inf
         elif self._leading_since is None:
             self._leading_since, self._recalled, self._has_planned = self._clock(), None, False
             self._poller.scan_now()
-            self._lanes.add(Memory, self._recall)
+            self._recall_at = 0
+        if self._leading_since is not None and self._clock() >= self._recall_at:
+            self._recall_at = inf
+            self._lanes.add(Memory, partial(self._recall, self._leading_since + READ_LAG_SECONDS))
         if self._memory is None and self._leading_since is not None and self._recalled is not None:
             self._memory, self._plan_at = handover.restore(self._recalled, self._clock(), self._ledger), 0
             # These have no node on which the last leader could record that it had terminated them.
@@ -121,11 +124,15 @@ class Loop:
             overdue = [each for each, since in lasting.unjoined_since.items() if now >= since + provision_seconds]
             self._actor.hold_back(overdue, now + READ_LAG_SECONDS)
 
-    def _recall(self) -> None:
-        text = ""
-        with suppress(PortError):  # Fresh timers only delay removals.
-            text = self._cluster.recall()
-        self._recalled = text
+    def _recall(self, give_up_at: float) -> None:
+        """Without the last leader's memory, its launches are unknown until reads show them."""
+        try:
+            self._recalled = self._cluster.recall()
+        except PortError as error:
+            if isinstance(error, Denied) or self._clock() >= give_up_at:
+                self._recalled = ""
+            else:
+                self._recall_at = self._clock() + RECALL_RETRY_SECONDS
         self.wake()
 
     def _can_plan(self, scanned_at: float) -> bool:
