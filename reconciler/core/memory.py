@@ -73,6 +73,7 @@ class Memory(Struct, kw_only=True):
     # Pods that no group can help are not looked at again while the groups offer the same.
     hopeless: Mapping[Shape, Mapping[str, Refusal]] = {}
     hopeless_given: object = None
+    hopeless_version: int = 0  # Of the snapshot. Obstacles that other pods can lift stand only until it moves.
 
     drains: Mapping[str, Progress] = {}
     last_wave: frozenset[Shape] = frozenset()

@@ -57,7 +57,7 @@ def scale_up(situation: Situation, demand: Demand) -> Growth:
     memory.hopeless = {
         shape: by_group
         for shape, by_group in refusals.items()
-        if shape not in wanted or (left[shape] == wanted[shape] and _lasts(by_group))
+        if shape not in wanted or left[shape] == wanted[shape]
     }
     return _growth(draft, demand, left, refusals)
 
@@ -148,11 +148,13 @@ def _still_hopeless(
         for offer in offers
     ]
     known, memory.hopeless_given = memory.hopeless if given == memory.hopeless_given else {}, given
+    unchanged = memory.hopeless_version == situation.snapshot.version
+    memory.hopeless_version = situation.snapshot.version
     # A displaced pod may yet fit a node that exists, and no scheduler is there to find that out.
     return {
         shape: refusals
         for shape, refusals in known.items()
-        if 0 < demand.counts[shape] == len(demand.pending.get(shape, ()))
+        if 0 < demand.counts[shape] == len(demand.pending.get(shape, ())) and (unchanged or _lasts(refusals))
     }
 
 

@@ -22,6 +22,7 @@ class Snapshot:
     """Costs nothing to take, and is valid until the state next changes."""
 
     def __init__(self) -> None:
+        self.version = 0  # Moves whenever a value changes.
         self.table = NodeTable()
         self.pending: dict[str, Pod] = {}
         self.nodes_by_instance: dict[str, Node] = {}
@@ -65,6 +66,7 @@ class ClusterState(Snapshot):
             (self.outdated.add if news.outdated else self.outdated.discard)(news.kind)
             return was_outdated != news.outdated
         changed = self._merge(news)
+        self.version += changed
         if news.complete:
             changed |= was_outdated or news.kind not in self.loaded
             self.outdated.discard(news.kind)
