@@ -25,7 +25,9 @@ workloads: {shop: {horizontal: {maxReplicas: 5}, vertical: {}}}
 
 @pytest.fixture(scope="session")
 def cluster_stack():
-    return run_stack(CLUSTER_STACK)
+    declared = run_stack(CLUSTER_STACK)
+    gc.freeze()  # The SDKs are loaded by now.
+    return declared
 
 
 @pytest.fixture(scope="session")
