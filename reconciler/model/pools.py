@@ -21,6 +21,8 @@ from reconciler.model.tags import membership_tags, parse_share, write_tags
 SYSTEM_POOL = "system"
 
 _MIN_DISK_GIB, _MAX_DISK_GIB = 20, 16_384
+_IOPS_BY_TYPE = {"gp3": (3000, 80_000), "io1": (100, 64_000), "io2": (100, 256_000)}
+_GP3_MIB_A_SECOND = 125, 2000
 
 Share = Annotated[float, parse_share]
 
@@ -44,6 +46,12 @@ class Disk(Section, frozen=True, kw_only=True):
             raise ConfigError("iops", "cannot be set for gp2; use gp3")
         if self.throughput is not None and self.type != "gp3":
             raise ConfigError("throughput", f"cannot be set for {self.type}; use gp3")
+        for key, amount, (least, most) in (
+            ("iops", self.iops, _IOPS_BY_TYPE.get(self.type, (0, 0))),
+            ("throughput", self.throughput, _GP3_MIB_A_SECOND),
+        ):
+            if amount is not None and not least <= amount <= most:
+                raise ConfigError(key, f"is {amount}; {self.type} takes {least} to {most}")
 
 
 class ScaleDown(Section, frozen=True, kw_only=True):

@@ -68,6 +68,8 @@ MISTAKES = {
     "taints: ['a:NoSchedule', 'a:NoExecute']": "pools.web.taints: a is listed twice",
     "disk: {size: 8}": "pools.web.disk.size: is 8 GiB; give 20",
     "disk: {type: io2}": "pools.web.disk.iops: is required for io2",
+    "disk: {iops: 300}": "pools.web.disk.iops: is 300; gp3 takes 3000 to 80000",
+    "disk: {throughput: 9000}": "pools.web.disk.throughput: is 9000; gp3 takes 125 to 2000",
     "tags: {'aws:x': y}": "pools.web.tags.aws:x: this key is reserved",
     "tags: {tidepool.io/max-size: 9}": "pools.web.tags.tidepool.io/max-size: this key is reserved",
     f"labels: {{{'a' * 30}.com/{'b' * 60}: c}}": "pools.web: the group tag k8s.io/",
