@@ -33,6 +33,7 @@ class Account:
     terminated: dict[str, tuple[float, bool]] = field(default_factory=dict)  # When, and whether with a decrement.
     unconfirmed: frozenset[str] = frozenset()  # Those of `terminated` for which AWS gave no answer.
     let_go: dict[str, float] = field(default_factory=dict)
+    unprotected: dict[str, float] = field(default_factory=dict)
     written_desired: int = 0
     written_at: float | None = None
 
@@ -43,9 +44,10 @@ class Account:
         instances = [*self.read.instances, *unseen]
         going = {each.id for each in instances if each.id in self.terminated and each.state == "live"} - spared
         desired = self.read.desired + len(unseen) - sum(self.terminated[each][1] for each in going)
-        if not unseen and not going and not self.let_go:
+        if not unseen and not going and not self.let_go and not self.unprotected:
             return self.read
         instances = [replace(each, held=False) if each.id in self.let_go else each for each in instances]
+        instances = [replace(each, protected=False) if each.id in self.unprotected else each for each in instances]
         instances = [replace(each, state="leaving") if each.id in going else each for each in instances]
         return replace(self.read, desired=desired, instances=tuple(instances))
 
@@ -73,6 +75,7 @@ class Account:
         self.terminated = {each: entry for each, entry in self.terminated.items() if entry[0] > shown_before}
         self.unconfirmed = self.unconfirmed.intersection(self.terminated)
         self.let_go = {each: at for each, at in self.let_go.items() if at > shown_before}
+        self.unprotected = {each: at for each, at in self.unprotected.items() if at > shown_before}
         if self.written_at is not None and self.written_at <= shown_before:
             self.written_at = None
 

@@ -56,8 +56,8 @@ class Resizer:
         group = self._read_surely(name)
         exposed = [instance.id for instance in group.live if not instance.protected]
         if exposed:
-            self._protect(name, exposed)
             self._lent[name] = self._clock(), sorted({*exposed, *self._lent.get(name, (0, []))[1]})
+            self._protect(name, exposed)
             group = self._read(name)
             if any(not instance.protected and instance.id not in exposed for instance in group.live):
                 raise Refused("its launches have begun to land")
@@ -78,7 +78,9 @@ class Resizer:
             group = self._read(name)
             if group.desired < len(group.live):
                 raise Refused("it has a surplus")
-            if running := [instance.id for instance in group.live if instance.id in lent]:
+            if running := [instance.id for instance in group.live if instance.protected and instance.id in lent]:
+                with self._ledger.account(name) as account:
+                    account.unprotected |= dict.fromkeys(running, self._clock())
                 self._cloud.protect(name, running, protected=False)
         except GroupGone:
             pass

@@ -2,7 +2,9 @@
 
 import pytest
 
+from reconciler.control.ledger import Ledger
 from reconciler.control.ports import PortError
+from reconciler.control.resizing import Resizer
 from reconciler.model.plan import Terminate, Withdraw
 from tests.support.simulated import deployment, minutes, simulated
 
@@ -49,3 +51,38 @@ def test_a_launch_is_not_withdrawn_because_an_earlier_instance_never_joined():
     sim.run(70)
     assert not any(isinstance(each.action, Withdraw) for each in sim.outcomes)
     assert len(sim.nodes()) == len(sim.ledger.terminations) == 1
+
+
+def sold_out_group():
+    """An adopted group with a busy node, and a resizer in place of the loop."""
+    sim = simulated(None, deployment("shop"), nodes={"web": 1}, zones="a", adopted=True)
+    sim.process.kill(None)
+    (name,) = sim.groups()
+    sim.faults.sold_out.add(name)
+    sim.cloud.resize(name, 2)
+    return sim, name, Resizer(sim.cloud, Ledger(), lambda: sim.agenda.now, lambda _: None)
+
+
+def test_protection_whose_reply_was_lost_is_taken_off_again():
+    sim, name, resizer = sold_out_group()
+    sim.faults.replies_to_lose["protect"] = 1
+    with pytest.raises(PortError):
+        resizer.withdraw(name)
+    resizer.withdraw(name)
+    sim.run(20)
+    assert resizer.owed() == [name]
+    resizer.unprotect(name)
+    assert [instance.protected for instance in sim.cloud.truth[name].live] == [False]
+
+
+def test_a_withdrawal_does_not_trust_protection_that_has_just_been_taken_off():
+    sim, name, resizer = sold_out_group()
+    resizer.withdraw(name)
+    sim.cloud.resize(name, 2)
+    sim.run(20)
+    sim.faults.stale_seconds = 12
+    resizer.unprotect(name)
+    sim.faults.lands_on_withdrawal.add(name)
+    resizer.withdraw(name)
+    sim.run(10)
+    assert (sim.ledger.lost, len(sim.ledger.terminations)) == ([], 1)

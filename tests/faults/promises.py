@@ -175,6 +175,8 @@ class Promises:
                 return f"{instance.id} has not joined"
             if node.name in excused or (excused and kept and kept.hold is Hold.QUEUED):
                 continue
+            if instance.protected and self.story.adopted and not {"kills", "clean_stops"} & set(self.story.told):
+                return f"{instance.id} is still protected from scale-in"
             if node.removal or node.taints or node.cordoned:
                 return f"{node.name} is still marked ({kept})"
             if instance.outdated or group.policy.retiring or node.name in sim.plan.leaving:
