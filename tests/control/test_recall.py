@@ -1,8 +1,24 @@
-"""A new leader whose first read of the last one's memory fails."""
+"""A new leader, and the last one's memory."""
 
 import pytest
 
-from tests.support.simulated import deployment, simulated
+from tests.support.simulated import deployment, minutes, simulated
+
+
+def test_a_crash_does_not_restart_a_timer():
+    sim = simulated(None, nodes={"web": 1})
+    sim.run(minutes(9))
+    sim.process.kill()
+    assert sim.run_until(lambda: sim.ledger.terminations, minutes(2))
+
+
+def test_a_crash_does_not_end_a_back_off():
+    sim = simulated(None, deployment("shop"), zones="a")
+    sim.faults.sold_out.update(sim.groups())
+    sim.run(30)
+    sim.process.kill()
+    sim.run(minutes(4))
+    assert sim.faults.calls["launch"] == 1
 
 
 @pytest.mark.parametrize("failures", [1, 1000])
