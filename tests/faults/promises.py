@@ -80,7 +80,8 @@ class Promises:
             require(size(groups[name]) >= size(real), "nothing is launched twice", f"it missed a launch in {name}")
         for name, real in self.story.sim.cloud.truth.items():  # The loop has already acted on this plan.
             asked = sum(launch.count for launch in launches if launch.group == name) + self._undelivered[name]
-            require(size(real) <= size(self._groups[name]) + asked, "nothing is launched twice", f"in {name}")
+            before = size(self._groups[name]) + self._surplus_ended_unseen(groups[name])
+            require(size(real) <= before + asked, "nothing is launched twice", f"in {name}")
         added = Counter()
         for launch in launches:
             added[groups[launch.group].policy.pool] += launch.count
@@ -95,6 +96,12 @@ class Promises:
         require(total <= settings.get("max_nodes_total", total), "launches are bounded", "--max-nodes-total")
         unjoined = added.total() + sum(one.id not in joined for group in groups.values() for one in group.live)
         require(unjoined <= settings.get("max_unjoined_nodes", unjoined), "launches are bounded", "unjoined nodes")
+
+    def _surplus_ended_unseen(self, group):
+        """By somebody else, too lately for any read. A desired capacity is absolute, so the next one buys it back."""
+        endings = [self.story.sim.ledger.machines[instance.id].ending for instance in group.live]
+        ended = sum(ending in (Ending.OUTSIDE, Ending.RECLAIMED) for ending in endings)
+        return min(ended, max(len(group.live) - self._groups[group.name].desired, 0))
 
     def _check_calm(self, snapshot, action):
         require(not snapshot.outdated, "no scale-down on stale data", action)
