@@ -179,5 +179,7 @@ def _subject(action: Action) -> Hashable:
             return action.node.instance_id
         case Terminate() | LetGo():
             return action.instance_id
-        case Evict() | Nominate():
-            return type(action), action.pod.uid
+        case Evict():
+            return Evict, action.pod.uid
+        case Nominate():  # A change of seat must not wait, since one nominee too many keeps all off a node.
+            return action.pod.uid, action.pod.nominated_node, action.node_name

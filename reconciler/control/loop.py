@@ -154,7 +154,7 @@ class Loop:
                 self._apply(news)
 
     def _apply(self, news: News) -> None:
-        urgent = not isinstance(news, Changed) or news.kind is not Pod or any(map(self._is_new_demand, news.updated))
+        urgent = not isinstance(news, Changed) or news.kind is not Pod or any(map(self._is_urgent, news.updated))
         if not self._state.apply(news):
             return
         if news.kind is HorizontalAutoscaler:
@@ -164,11 +164,13 @@ class Loop:
         elif self._state.pending or (self._memory and (self._memory.drains or self._memory.bookings.by_node)):
             self._plan_soon(UNHURRIED_SECONDS)
 
-    def _is_new_demand(self, pod: object) -> bool:
-        """A nomination, which comes and goes many times a second while nodes start, is no news."""
-        if not isinstance(pod, Pod) or pod.node_name or pod.shape.daemon:
+    def _is_urgent(self, pod: object) -> bool:
+        """New demand is, and so is a pod that took another's seat. A nomination, which comes and goes, is not."""
+        if not isinstance(pod, Pod) or pod.shape.daemon:
             return False
         known = self._state.pending.get(pod.key)
+        if pod.node_name:
+            return known is not None and self._renewer.seats.get(pod.uid, pod.node_name) != pod.node_name
         return known is None or (known.handling, known.shape) != (pod.handling, pod.shape)
 
     def _plan_soon(self, delay_seconds: float) -> None:

@@ -10,6 +10,7 @@ from reconciler.core.horizontal.look_ahead import look_ahead
 from reconciler.core.quotas import Quotas
 from reconciler.core.replicas import expected_replicas
 from reconciler.core.situation import Situation
+from reconciler.core.spare_seat import at_risk, seat_for
 from reconciler.core.vertical.rulebook import Outlook
 from reconciler.model.names import CPU, GPU, MEMORY
 from reconciler.model.nodes import Node
@@ -24,7 +25,7 @@ class Demand:
     counts: Counter[Shape] = field(default_factory=Counter)
     pending: dict[Shape, list[Pod]] = field(default_factory=dict)
     unproven: list[Counter[Shape]] = field(default_factory=list)  # By template. Not part of `counts`.
-    spare: Counter[Shape] = field(default_factory=Counter)  # Look-ahead and headroom. Not part of `counts`.
+    spare: Counter[Shape] = field(default_factory=Counter)  # For pods that may never come. Not part of `counts`.
     displaced: list[Pod] = field(default_factory=list)  # Still on nodes that are certain to go.
     preempting: list[Pod] = field(default_factory=list)  # The scheduler is making room for them.
     next_due_at: float = inf  # When a pod that was too young to count comes of age.
@@ -48,6 +49,8 @@ def gather(situation: Situation) -> Demand:
     for outlook in situation.snapshot.all(Outlook).values():
         demand.counts.update(outlook.wanted)
     demand.spare = look_ahead(situation, quotas) + headroom(situation)
+    if not demand.unproven and (shapes_at_risk := at_risk(situation)):
+        demand.spare[seat_for(max(shapes_at_risk, key=bulk))] += 1
     return demand
 
 

@@ -58,7 +58,7 @@ class Draft:
 
     def settle(self) -> None:
         """Book what fits without buying: first in its seat, then where it was promised, then anywhere."""
-        self._keep(self._seated, totals=False)
+        self._keep(self._seats_not_taken(), totals=False)
         self._keep(self._promised, totals=True)
         self.fill_all(self.open_rows())
         if self.left:
@@ -67,6 +67,18 @@ class Draft:
     def reloadable(self) -> set[int]:
         """Arrivals to which no pod is steered yet."""
         return self.arrivals.keys() - self._seated.keys()
+
+    def _seats_not_taken(self) -> dict[int, Cargo]:
+        """A pod whose twin has bound in its seat gives it up, and so gets the place that was promised to the twin."""
+        seats: dict[int, Cargo] = {}
+        for row, seated in self._seated.items():
+            promised = self._promised.get(row, {})
+            residents = Counter(pod.shape for pod in self.situation.snapshot.pods_on(self.layout.nodes[row].name))
+            seats[row] = {
+                shape: min(count, max(promised[shape] - residents[shape], 0)) if shape in promised else count
+                for shape, count in seated.items()
+            }
+        return seats
 
     def _keep(self, cargoes: Mapping[int, Cargo], *, totals: bool) -> None:
         """`totals` says that a cargo includes the pods that are already there."""

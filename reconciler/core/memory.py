@@ -63,6 +63,7 @@ class Memory(Struct, kw_only=True):
     lasting: Lasting = field(default_factory=Lasting)
     bookings: Bookings = Bookings()
     seats: Mapping[str, str] = {}  # The node that each pod is steered to, by its uid.
+    past_seats: frozenset[tuple[str, str]] = frozenset()  # Every uid and node, since a nomination can outlive its seat.
     tracks: Mapping[str, Track] = {}  # By HorizontalPodAutoscaler.
     launched_at: Mapping[str, float] = {}  # By instance that is booting.
 

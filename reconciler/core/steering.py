@@ -17,11 +17,13 @@ NEW_SECONDS = 60  # After this long Ready, a node is left to the scheduler, whic
 
 def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate]:
     """A pod keeps its seat from pass to pass, since a nomination takes a while to show and is often cleared."""
-    memory, known = situation.memory, situation.memory.seats
+    memory = situation.memory
     if not situation.settings.steer or not demand.pending:
-        memory.seats = {}
+        memory.seats, memory.past_seats = {}, frozenset()
         return []
     seats = memory.seats = _seats(situation, demand, growth)
+    waiting = {pod.uid for pods in demand.pending.values() for pod in pods}
+    memory.past_seats = frozenset(seat for seat in memory.past_seats if seat[0] in waiting).union(seats.items())
     serving = {node.name for node in situation.fleet.foreign}
     serving.update(node.name for roster in situation.fleet for node in roster.ready)
     return [
@@ -30,7 +32,7 @@ def steer(situation: Situation, demand: Demand, growth: Growth) -> list[Nominate
         for pod in pods
         if seats.get(pod.uid, "") != pod.nominated_node
         # On a node that is serving, a nomination may be the scheduler's own.
-        if pod.nominated_node not in serving or pod.nominated_node == known.get(pod.uid)
+        if pod.nominated_node not in serving or (pod.uid, pod.nominated_node) in memory.past_seats
     ]
 
 

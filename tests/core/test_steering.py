@@ -2,13 +2,14 @@
 
 from collections import Counter
 
+import pytest
 from msgspec.structs import replace
 
 from reconciler.control.lanes import Lanes
 from reconciler.control.renewals import Renewer
 from reconciler.model.plan import Launch, Nominate
 from tests.support.planned import Planned
-from tests.support.simulated import bare_pod, spread
+from tests.support.simulated import bare_pod, deployment, simulated, spread
 
 REFUSED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 
@@ -55,6 +56,29 @@ def test_a_small_pod_changes_seats_before_a_node_is_bought():
     moved = seats(cluster)
     assert len(moved) == 2
     assert len(set(moved.values())) == 2
+
+
+def test_a_pod_whose_twin_took_its_seat_gets_the_twins_and_nobody_else_moves():
+    pods = [refused("large-0", "one", cpu="1000m"), refused("small", "one", cpu="800m")]
+    pods += [refused("large-1", "two", cpu="1000m"), refused("other", "two", cpu="900m")]
+    for each in (pods[0], pods[2]):
+        each["metadata"]["labels"] = {"app": "large"}
+        each["spec"]["containers"][0]["name"] = "large"
+    cluster = starting(*pods, nodes=["one", "two"])
+    cluster.edit("one", ready=True)
+    assert not cluster.step()
+    pods[2]["spec"]["nodeName"] = "one"
+    cluster.apply(pods[2])
+    assert not cluster.planned(Launch)
+    assert seats(cluster) == {"large-0": "two"}
+
+
+@pytest.mark.parametrize(("pairs", "steer", "nodes"), [(19, True, 19), (20, True, 21), (20, False, 20)])
+def test_a_large_burst_of_mixed_pods_gets_one_spare_seat(pairs, steer, nodes):
+    apps = deployment("large", pairs, cpu="1200m"), deployment("small", pairs, cpu="700m")
+    sim = simulated(None, *apps, steer=steer)
+    sim.run(50)
+    assert sum(group.desired for group in sim.cloud.truth.values()) == nodes
 
 
 class Nominations(list):

@@ -3,9 +3,10 @@ stands in a real pod's way, is never nominated, and is never reported as pending
 
 from collections.abc import Mapping
 
+from reconciler.core import spare_seat
 from reconciler.core.demand import Demand, in_order
 from reconciler.core.draft import Draft
-from reconciler.core.horizontal.headroom import NAMESPACE
+from reconciler.core.horizontal import headroom
 from reconciler.core.limits import Limits
 from reconciler.core.offers import offers_of
 from reconciler.core.purchase import Purchase
@@ -13,6 +14,8 @@ from reconciler.core.scale_up import launches_for
 from reconciler.core.situation import Situation
 from reconciler.model.plan import Launch
 from reconciler.model.pods import Shape
+
+PURPOSES = {headroom.NAMESPACE: "headroom", spare_seat.NAMESPACE: "a spare seat in a large burst"}
 
 
 def buy_spare_room(situation: Situation, demand: Demand) -> list[Launch]:
@@ -33,5 +36,5 @@ def buy_spare_room(situation: Situation, demand: Demand) -> list[Launch]:
 
 
 def _purpose(short: Mapping[Shape, int]) -> str:
-    kinds = ("headroom" if shape.namespace == NAMESPACE else "replicas that an HPA is about to add" for shape in short)
+    kinds = (PURPOSES.get(shape.namespace, "replicas that an HPA is about to add") for shape in short)
     return " and ".join(sorted(set(kinds)))
