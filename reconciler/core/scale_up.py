@@ -55,9 +55,7 @@ def scale_up(situation: Situation, demand: Demand) -> Growth:
     left = {shape: demand.counts[shape] for shape in refusals} | draft.left
     memory.bookings = draft.bookings()
     memory.hopeless = {
-        shape: by_group
-        for shape, by_group in refusals.items()
-        if shape not in wanted or left[shape] == wanted[shape]
+        shape: by_group for shape, by_group in refusals.items() if shape not in wanted or left[shape] == wanted[shape]
     }
     return _growth(draft, demand, left, refusals)
 
