@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from reconciler.cli.printing import heading, moment, say, share, table, usd
-from reconciler.control.narration import CAUSES, counted, listed
+from reconciler.control.narration import CAUSES
 from reconciler.core.insight.node import NodeAnswer
 from reconciler.core.insight.pod import PodAnswer, Verdict
 from reconciler.core.insight.sight import Rest
 from reconciler.core.vertical.savings import HOURS_A_MONTH
 from reconciler.model.nodes import Phase
+from reconciler.model.phrases import counted, listed
 from reconciler.model.plan import Hold, Kept
 from reconciler.model.quantities import format_amount
 

@@ -7,11 +7,11 @@ from itertools import groupby
 from reconciler.cli.audit import Audit
 from reconciler.cli.explain_text import print_backoffs
 from reconciler.cli.printing import MOST_ROWS, heading, say, say_rest, share, short_table, span, table, usd
-from reconciler.control.narration import counted, listed
 from reconciler.core.insight.cost import Cost
 from reconciler.core.insight.sight import Use
 from reconciler.core.insight.status import Figures, PoolStatus, Status
 from reconciler.core.vertical.savings import HOURS_A_MONTH
+from reconciler.model.phrases import counted, listed
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "advice": "bold"}
 

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from reconciler.cli.main import BadInput
-from reconciler.control.narration import counted
 from reconciler.control.ports import PortError
 from reconciler.model.lifecycle import RETIRING_TAG
+from reconciler.model.phrases import counted
 from reconciler.model.tags import AUTOSCALING_TAG, ROLLOUT_TAG, SIZE_TAG, cluster_tag, read_tags
 
 _MANAGED_TAG = "eks:nodegroup-name"

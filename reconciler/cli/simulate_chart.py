@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
 from reconciler.cli.simulate_text import waste_share
-from reconciler.control.narration import counted
+from reconciler.model.phrases import counted
 from reconciler.model.quantities import format_duration
 from reconciler.simulation.meter import Sample, Summary
 from reconciler.simulation.report import Report

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from reconciler.control.narration import counted
+from reconciler.model.phrases import counted
 from reconciler.model.quantities import format_duration
 from reconciler.simulation.meter import Summary
 from reconciler.simulation.report import Report

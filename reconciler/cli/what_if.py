@@ -7,7 +7,7 @@ import click
 
 from reconciler.cli.main import BadInput
 from reconciler.cli.printing import MOST_ROWS, heading, print_json, progress, say, say_rest, table, usd
-from reconciler.control.narration import counted, listed
+from reconciler.model.phrases import counted, listed
 from reconciler.simulation.documents import BadFile
 from reconciler.simulation.what_if.comparison import Bill, Comparison, compare
 from reconciler.simulation.what_if.replay import Misfit

@@ -1,10 +1,11 @@
 """Decisions in plain sentences, for the log, for events and for a simulation's timeline."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from reconciler.control.observer import Outcome
 from reconciler.model.nodes import Cause, Phase
+from reconciler.model.phrases import counted, listed
 from reconciler.model.plan import (
     Action,
     Evict,
@@ -22,7 +23,6 @@ from reconciler.model.plan import (
 )
 from reconciler.model.quantities import format_duration
 
-MOST_NAMES = 3
 MOST_REFUSALS = 5
 
 CAUSES = {
@@ -119,15 +119,6 @@ def describe_health(cluster: Standing) -> str:
 
 def growth(launch: Launch) -> str:
     return f"{launch.group} from {launch.size_before} to {counted(launch.size_before + launch.count, 'node')}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + more
 
 
 def _growth_and_purpose(launch: Launch) -> str:

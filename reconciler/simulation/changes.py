@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from reconciler.control.narration import counted, listed
+from reconciler.model.phrases import counted, listed
 from reconciler.model.quantities import format_duration
 from reconciler.simulation.ledger import Ending, Machine
 from reconciler.simulation.names import Where

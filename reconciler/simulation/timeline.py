@@ -4,10 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reconciler.control.narration import counted, describe, describe_setback, describe_unplaced, listed
+from reconciler.control.narration import describe, describe_setback, describe_unplaced
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
 from reconciler.model.horizontal import HorizontalAutoscaler
+from reconciler.model.phrases import counted, listed
 from reconciler.model.plan import Evict
 from reconciler.model.pods import Shape
 from reconciler.model.quantities import format_duration

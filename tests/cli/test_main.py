@@ -17,6 +17,8 @@ MISTAKES = {
     "--nodes=web": "MIN:MAX:NAME",
 }
 
+HEAVY = {"numpy", "boto3", "kubernetes", "rich", "yaml", "prometheus_client"}
+
 
 @pytest.mark.parametrize(("line", "advice"), MISTAKES.items(), ids=list(MISTAKES))
 def test_a_mistake_gets_one_line_and_status_2(line, advice):
@@ -26,11 +28,20 @@ def test_a_mistake_gets_one_line_and_status_2(line, advice):
     assert advice in message
 
 
-def test_help_gives_every_command_and_flag_without_loading_a_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "reconciler", "--v=4", "--help"]
+def help_and_imports(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "reconciler", *arguments, "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    return result.stdout, {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_help_gives_every_command_and_flag_without_loading_a_heavy_library():
+    text, loaded = help_and_imports("--v=4")
     assert "click" in loaded
-    assert not loaded & {"numpy", "boto3", "kubernetes", "rich", "yaml", "prometheus_client"}
+    assert not loaded & HEAVY
     for name in [*COMMANDS, *(f"--{flag.name}" for flag in FLAGS.values())]:
-        assert f"  {name}" in result.stdout
+        assert f"  {name}" in text
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_help_loads_no_heavy_library_either(name):
+    assert not help_and_imports(name)[1] & HEAVY

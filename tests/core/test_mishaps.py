@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from reconciler.core.replicas import MOST_EXPECTED
 from reconciler.model.changes import Changed
-from reconciler.model.names import ACCELERATOR_LABEL, REMOVAL_TAINT
+from reconciler.model.names import ACCELERATOR_LABEL, REMOVAL_TAINT, ZONE
 from reconciler.model.nodes import Cause, Node, Phase, Removal, Taint
 from reconciler.model.plan import Launch, Mark, Obstacle, Terminate
 from tests.support.planned import NOW, Planned, timestamp
-from tests.support.simulated import bare_pod, daemon_set, deployment, minutes, pool, simulated, spread
+from tests.support.simulated import apart_from, bare_pod, daemon_set, deployment, minutes, pool, simulated, spread
 
 
 @pytest.mark.parametrize("stale_is_deleted", [False, True])
@@ -140,3 +140,11 @@ def test_the_fewest_gpus_are_kept():
     sim = simulated(GPUS, nodes={"gpu": 3}, gpu_totals=(("nvidia-a10g", 2, 9),), unneeded_seconds=0)
     sim.run(minutes(1))
     assert sim.sizes() == {"gpu": 2}
+
+
+def test_a_pod_that_another_keeps_out_is_looked_at_again_when_that_one_goes():
+    cluster = Planned(bare_pod("rival", nodeName="one"), bare_pod("shy", cpu="1500m", **apart_from("rival", ZONE)))
+    cluster.join("one")
+    assert cluster.nodes_asked_for() == cluster.nodes_asked_for() == 1
+    cluster.apply(bare_pod("rival", nodeName="one", labels={"app": "friend"}))
+    assert cluster.nodes_asked_for() == 2

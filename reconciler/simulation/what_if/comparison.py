@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reconciler.control.narration import counted, listed
 from reconciler.core.vertical.savings import HOURS_A_MONTH
 from reconciler.model.groups import Market
 from reconciler.model.machines import find_machine
 from reconciler.model.markets import market_of
 from reconciler.model.names import INSTANCE_TYPE, POOL_LABEL, ZONE
 from reconciler.model.nodes import Node
+from reconciler.model.phrases import counted, listed
 from reconciler.simulation.documents import BadFile
 from reconciler.simulation.what_if.replay import Misfit, misfits, replay
 from reconciler.simulation.what_if.saved import Saved
