@@ -9,6 +9,7 @@ from reconciler.control import narration
 from reconciler.control.observer import Outcome, Pass
 from reconciler.control.recent import Recent
 from reconciler.core.planner import CANDIDATE_HOLDS
+from reconciler.model.phrases import listed
 from reconciler.model.plan import Action, Evict, Hold, Launch, LetGo, Mark, Nominate, Terminate, Withdraw
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ class DecisionLog:
         for (hold, _), names in alike.items():
             quiet = hold in ORDINARY_HOLDS or (hold in CANDIDATE_HOLDS and not self._waits.is_news(hold, run.now))
             soonest = min((run.plan.kept[name] for name in names), key=lambda kept: kept.until or 0)
-            message = narration.describe_kept(narration.listed(names), soonest, run.now)
+            message = narration.describe_kept(listed(names), soonest, run.now)
             level = logging.DEBUG if quiet else logging.INFO
             _write(level, message, decision="keep", node=names[0], nodes=len(names), hold=hold)
 
