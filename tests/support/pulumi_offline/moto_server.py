@@ -44,6 +44,12 @@ def around(owner, name):
 
 
 def patch_moto():
+    @around(launch_templates.LaunchTemplateBackend, "create_launch_template")
+    def keep_its_own_tags_out_of_its_launch_data(original, backend, name, description, data, tags):
+        given = data.get("TagSpecifications", [])
+        given[:] = [each for each in given if each["ResourceType"] != "launch-template"]
+        return original(backend, name, description, data, tags)
+
     @around(launch_templates.LaunchTemplateVersion, "__init__")
     def keep_user_data_launchable(original, version, *args, **kwargs):
         original(version, *args, **kwargs)
