@@ -43,7 +43,7 @@ def around(owner, name):
     return install
 
 
-def patch_moto():
+def patch_launch_templates():
     @around(launch_templates.LaunchTemplateBackend, "create_launch_template")
     def keep_its_own_tags_out_of_its_launch_data(original, backend, name, description, data, tags):
         given = data.get("TagSpecifications", [])
@@ -56,6 +56,8 @@ def patch_moto():
         if type(version.data.get("UserData")) is str:
             version.data["UserData"] = launch_templates.Base64EncodedString(version.data["UserData"])
 
+
+def patch_auto_scaling():
     @around(autoscaling.FakeAutoScalingGroup, "update")
     def keep_what_an_update_leaves_out(original, group, *args, **kwargs):
         policy = group.mixed_instances_policy
@@ -197,5 +199,6 @@ class Aws:
 
 
 if __name__ == "__main__":
-    patch_moto()
+    patch_launch_templates()
+    patch_auto_scaling()
     run_simple("127.0.0.1", int(sys.argv[1]), Aws(), threaded=True)
