@@ -11,6 +11,7 @@ from reconciler.model.names import CPU, DISK, MEMORY
 
 MIB = 2**20
 GIB = 2**30
+LARGEST_AMOUNT = 2**50  # Beyond any machine, and thousands of these still add up within 64 bits.
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 _BINARY = {"Ki": 2**10, "Mi": MIB, "Gi": GIB, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}

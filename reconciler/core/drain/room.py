@@ -27,10 +27,8 @@ def lack_of_room(situation: Situation, growth: Growth, departure: Departure) -> 
 def _for_replacement(situation: Situation, departure: Departure) -> Kept | None:
     """A node can be Ready without its network or storage agent. The old node's pods are not to find that out."""
     roster, old = departure.roster, departure.node
-    if any(node is old for node in roster.unreplaced()):
-        return Kept(Hold.MAKING_ROOM, "its replacement is not Ready yet")
     newest = max((node for node in roster.ready if node.instance_id not in roster.outdated), key=_age, default=None)
-    if newest is None:
+    if newest is None or any(node is old for node in roster.unreplaced()):
         return Kept(Hold.MAKING_ROOM, "its replacement is not Ready yet")
     working = {pod.owner for pod in situation.snapshot.pods_on(old.name) if pod.shape.daemon and pod.ready}
     for pod in situation.snapshot.pods_on(newest.name):

@@ -11,10 +11,9 @@ from msgspec.structs import replace
 from reconciler.model.frozen import FrozenMap
 from reconciler.model.names import MEMORY
 from reconciler.model.pods import Shape
+from reconciler.model.quantities import LARGEST_AMOUNT
 from reconciler.model.vertical import Bounds, ContainerPolicy, Topic, Vpa
 from reconciler.model.vertical_sizing import SCALED, ContainerSize, Sizing
-
-_BEYOND_ANY_NODE = 2**50  # A VPA may ask for anything, and the planner adds up in 64 bits.
 
 
 class _Leeway(Struct, frozen=True, gc=False):
@@ -48,7 +47,7 @@ def reshaped(shape: Shape, sizing: Sizing) -> Shape:
     """The shape, with the sizing's CPU and memory."""
     if sizing.pod_level or not sizing.containers:
         return shape
-    amounts = {**shape.requests, **{resource: min(sizing.request(resource), _BEYOND_ANY_NODE) for resource in SCALED}}
+    amounts = {**shape.requests, **{resource: min(sizing.request(resource), LARGEST_AMOUNT) for resource in SCALED}}
     requests = FrozenMap(sorted((resource, amount) for resource, amount in amounts.items() if amount))
     return shape if requests == shape.requests else replace(shape, requests=requests)
 

@@ -8,12 +8,11 @@ from typing import TypeVar, cast
 from msgspec import Struct
 
 from reconciler.model.names import NODE_NAME
-from reconciler.model.quantities import parse_amount
+from reconciler.model.quantities import LARGEST_AMOUNT, parse_amount
 from reconciler.model.selectors import NOTHING, Operator, Requirement, Selector, selector_of
 
 AUTOSCALER = "cluster-autoscaler.kubernetes.io/"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-_LARGEST_AMOUNT = 2**50  # Beyond any machine, and thousands of these still add up within 64 bits.
 
 H = TypeVar("H", bound=Hashable)
 Quantities = Mapping[str, str | int | float]
@@ -87,7 +86,7 @@ def epoch_seconds(moment: datetime | None) -> float:
 
 
 def amounts(quantities: Quantities) -> dict[str, int]:
-    return {name: min(parse_amount(name, quantity), _LARGEST_AMOUNT) for name, quantity in quantities.items()}
+    return {name: min(parse_amount(name, quantity), LARGEST_AMOUNT) for name, quantity in quantities.items()}
 
 
 def switch(name: str, text: str | None, *, if_malformed: bool, warn: Warn) -> bool | None:
